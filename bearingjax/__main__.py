@@ -1,0 +1,5 @@
+import sys
+
+from bearingjax.cli import main
+
+sys.exit(main())

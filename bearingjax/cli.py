@@ -1,0 +1,112 @@
+"""The command line. It imports nothing heavy until a command needs it."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from bearingjax import runtime
+from bearingjax.errors import InputError
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(each) for each in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not numbers separated by commas") from None
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split("|" if "|" in text else ",") if name.strip()]
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "bearingjax", description="Tells whether a rolling bearing is damaged, and where."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    run = command("run", "Train and evaluate by a recipe; override keys with --config.a.b=VALUE.")
+    run.add_argument(
+        "--config",
+        required=True,
+        help="baseline, tl, scalogram, adapt, pretrain or a file; add :paper for a paper's protocol",
+    )
+    run.add_argument("--workdir", help="the run folder; the same command resumes it")
+
+    download = command("download", "Fetch and check a public data set.")
+    download.add_argument("name", choices=("paderborn", "cwru"))
+    download.add_argument("folder", nargs="?", help="default: data/NAME")
+    download.add_argument("--url", help="a mirror that holds the same files")
+
+    inspect = command("inspect", "Show what files hold; for a folder, draft its manifest.")
+    inspect.add_argument("files", nargs="+", metavar="FILE_OR_FOLDER")
+    inspect.add_argument("--draft", metavar="CSV", help="write a folder's draft manifest here")
+
+    diagnose = command("diagnose", "Give a verdict on vibration recordings, without training.")
+    diagnose.add_argument("files", nargs="*", metavar="FILE")
+    diagnose.add_argument("--manifest", metavar="CSV", help="files with their speeds and orders")
+    diagnose.add_argument("--bearing", help="a designation, such as 6205")
+    diagnose.add_argument("--geometry", type=_numbers, metavar="N,BALL_MM,PITCH_MM[,DEG]")
+    diagnose.add_argument("--orders", type=_numbers, metavar="OUTER,INNER[,BALL,CAGE]")
+    diagnose.add_argument("--tachometer", metavar="NAME", help="a pulse or rpm channel, or none")
+    diagnose.add_argument("--pulses_per_turn", type=int, help="of the tachometer; default: 1")
+    diagnose.add_argument("--baseline", metavar="FILE", help="the same machine when healthy")
+    diagnose.add_argument("--baseline_rpm", type=float, help="its speed, if that differs")
+    diagnose.add_argument("--report", metavar="PAGE.html", help="write a page of evidence")
+    diagnose.add_argument(
+        "--weights", metavar="NPZ", help="from your own run of the pretrain recipe"
+    )
+
+    predict = command("predict", "Apply a trained model to new files.")
+    predict.add_argument("run", metavar="RUN")
+    predict.add_argument("files", nargs="+", metavar="FILE")
+    predict.add_argument("--orders", type=_numbers, metavar="OUTER,INNER[,BALL,CAGE]")
+    predict.add_argument("--windows", action="store_true", help="also give each window's answer")
+
+    export = command("export", "Write a trained network as ONNX.")
+    export.add_argument("run", metavar="RUN")
+    export.add_argument("out", metavar="OUT.onnx")
+
+    for each in (diagnose, predict):
+        each.add_argument("--rpm", type=float, help="the shaft's speed")
+        each.add_argument("--channels", type=_names, default=(), help="names, joined by , or |")
+    for each in (inspect, diagnose, predict):
+        each.add_argument("--rate_hz", type=float, help="where the file does not state it")
+        each.add_argument("--json", action="store_true", help="one JSON object a line")
+    for each in (predict, export):
+        each.add_argument("--model", help="a model's name or part of it, such as model2-600rpm")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = make_parser()
+    arguments, rest = parser.parse_known_args(argv)
+    if arguments.command == "run":
+        arguments.overrides = rest
+    elif hasattr(arguments, "files") and not any(word.startswith("-") for word in rest):
+        arguments.files += rest
+    elif rest:
+        parser.error(f"unknown arguments: {' '.join(rest)}")
+    runtime.reuse_freed_memory()
+    runtime.show_progress()
+    try:
+        command = importlib.import_module(f"bearingjax.commands.{arguments.command}")
+        return int(command.main(arguments))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("error: out of memory. Use fewer channels or shorter recordings.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        resumes = arguments.command in ("run", "download")
+        print("\nInterrupted." + " The same command resumes." * resumes, file=sys.stderr)
+        return 130

@@ -1,0 +1,1 @@
+"""Recordings: file formats, manifests, public data sets, splits and windows."""

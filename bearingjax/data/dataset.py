@@ -1,0 +1,166 @@
+"""Recordings that have been read, checked, brought to one rate and stored once."""
+
+import dataclasses
+import hashlib
+import os
+import tempfile
+import weakref
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from bearingjax.runtime import cache_folder
+from bearingjax.data import manifest, public
+from bearingjax.data.recording import HEALTHY, Catalogue, Recording
+from bearingjax.data.resample import resample
+from bearingjax.errors import InputError
+
+MEMORY_BYTES = 1 << 29
+
+
+class SignalStore:
+    """Float32 signals, in memory while they are small and in a temporary file beyond that."""
+
+    def __init__(self, memory_bytes: int = MEMORY_BYTES) -> None:
+        folder = cache_folder("signals")
+        self._file = tempfile.SpooledTemporaryFile(max(memory_bytes, 1), dir=folder)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._offsets: list[int] = []
+        self.lengths: list[int] = []
+        self.sensors = 0
+
+    def append(self, signals: np.ndarray) -> None:
+        self.sensors = len(signals)
+        self._offsets.append(self._file.seek(0, os.SEEK_END))
+        self.lengths.append(signals.shape[1])
+        self._file.write(np.ascontiguousarray(signals, np.float32).data)
+
+    def read_into(self, out: np.ndarray, recording: int, start: int = 0) -> np.ndarray:
+        """Fills `out`, `[sensor, time]`, from sample `start` of a recording."""
+        length = self.lengths[recording]
+        if not 0 <= start <= length - out.shape[1]:
+            raise IndexError(f"Samples from {start} lie outside recording {recording}.")
+        for sensor, row in enumerate(out):
+            self._file.seek(self._offsets[recording] + 4 * (sensor * length + int(start)))
+            self._file.readinto(row.data)
+        return out
+
+    def __getitem__(self, recording: int) -> np.ndarray:
+        out = np.empty((self.sensors, self.lengths[recording]), np.float32)
+        return self.read_into(out, recording)
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    """`store[i]` is the `[sensor, time]` signal of `recordings[i]`."""
+
+    kind: str
+    recordings: Sequence[Recording]
+    store: SignalStore
+    rate_hz: float
+    channels: tuple[str, ...]
+    classes: tuple[str, ...]
+    fingerprint: str
+    notes: Sequence[str]
+
+    def column(self, name: str) -> np.ndarray:
+        return np.array([getattr(recording, name) for recording in self.recordings])
+
+    @property
+    def labels(self) -> np.ndarray:
+        return np.array([self.classes.index(each.label) for each in self.recordings], np.int32)
+
+
+def open_folder(root: str | Path) -> Catalogue:
+    """Opens a manifest, a folder that has one, or a Paderborn or CWRU download."""
+    path = Path(root).expanduser()
+    if path.is_file():
+        return manifest.open_manifest(path)
+    if not path.is_dir():
+        raise InputError(f"The data folder {path} does not exist. Check data.root.")
+    for file in path.iterdir():
+        if file.name.lower() == "manifest.csv":
+            return manifest.open_manifest(file)
+    if catalogue := public.open_paderborn(path) or public.open_cwru(path):
+        return catalogue
+    raise InputError(
+        f"{path} has no manifest.csv and no Paderborn or CWRU files. "
+        f"Draft a manifest with: bearingjax inspect {path}"
+    )
+
+
+def load(
+    catalogue: Catalogue,
+    conditions: Collection[str] | None = None,
+    *,
+    sensors: Sequence[str] = (),
+    memory_bytes: int = MEMORY_BYTES,
+) -> Dataset:
+    """Reads every recording of `conditions`, stopping at the first that cannot be used.
+
+    Args:
+        sensors: Names or positions of the channels to keep; empty keeps all.
+    """
+    wanted = [r for r in catalogue.recordings if conditions is None or r.condition in conditions]
+    store, notes = SignalStore(memory_bytes), list(catalogue.notes)
+    kept: list[Recording] = []
+    seen: dict[str, Recording] = {}
+    names: tuple[str, ...] = ()
+    fingerprint = hashlib.sha256()
+    for recording in tqdm(wanted, desc="reading", unit="file", delay=2, leave=False):
+        signals, rate_hz, channels = catalogue.load(recording)
+        names = names or channels
+        if len(channels) != len(names):
+            raise InputError(
+                f"{recording.file} has {len(channels)} sensors, but {wanted[0].file} has "
+                f"{len(names)}. Name the same sensors for every file in the channels column."
+            )
+        if channels != names and sorted(channels) == sorted(names):
+            signals, channels = signals[[channels.index(name) for name in names]], names
+        rows = _sensor_rows(names, sensors)
+        signals = np.ascontiguousarray(signals[rows]) if sensors else signals
+        if not np.ptp(signals, axis=1).any():
+            raise InputError(f"{recording.file} is constant: no sensor was live. Leave it out.")
+        digest = hashlib.sha256(np.ascontiguousarray(signals).data).hexdigest()
+        if twin := seen.get(digest):
+            if (twin.label, twin.condition) != (recording.label, recording.condition):
+                raise InputError(
+                    f"{recording.file} and {twin.file} hold the same signal under different "
+                    "labels or conditions. Remove the wrong one from the manifest."
+                )
+            notes.append(f"{recording.file} is left out: it is a copy of {twin.file}.")
+            continue
+        seen[digest] = recording
+        used = tuple(channels[row] for row in rows)
+        kept.append(dataclasses.replace(recording, rate_hz=rate_hz, channels=used))
+        facts = (recording.file, recording.label, recording.bearing, recording.condition)
+        numbers = [rate_hz, recording.rpm or 0, *(recording.orders or ())]
+        fingerprint.update(repr((digest, facts, [f"{each:.9g}" for each in numbers])).encode())
+        store.append(signals)
+    rates = [recording.rate_hz or 0.0 for recording in kept]
+    if max(rates) > min(rates):
+        mixed, store = store, SignalStore(memory_bytes)
+        for index, rate_hz in enumerate(rates):
+            store.append(resample(mixed[index], rate_hz, min(rates)))
+        notes.append(f"Recordings at higher rates are resampled to {min(rates):g} Hz.")
+    classes = sorted({each.label for each in kept}, key=lambda label: (label != HEALTHY, label))
+    return Dataset(
+        catalogue.kind,
+        kept,
+        store,
+        min(rates),
+        kept[0].channels,
+        tuple(classes),
+        fingerprint.hexdigest(),
+        notes,
+    )
+
+
+def _sensor_rows(names: Sequence[str], sensors: Sequence[str]) -> list[int]:
+    known = {str(row): row for row in range(len(names))}
+    known |= {name: row for row, name in enumerate(names)}
+    if unknown := [sensor for sensor in sensors if sensor not in known]:
+        raise InputError(f"data.sensors names {unknown}. Choose from: {', '.join(names)}.")
+    return [known[sensor] for sensor in sensors] or list(range(len(names)))

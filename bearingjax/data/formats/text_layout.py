@@ -1,0 +1,207 @@
+"""Works out from a text file's first lines how its table is laid out."""
+
+import collections
+import csv
+import dataclasses
+import re
+from collections.abc import Sequence
+
+import charset_normalizer
+
+from bearingjax.errors import InputError
+
+WHITESPACE = " "
+MISSING = ("", "na", "n/a", "#n/a", "null", "none", "-")
+_NUMBER = re.compile(r"[-+−]?((\d[\d.,'’\xa0\u202f ]*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I)
+_STAMP = re.compile(r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T]+)?\d\d?:\d\d:\d\d([.,]\d+)?\s?[\w:+-]*")
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}")
+_RATE = re.compile(
+    r"\W*(?:sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|fs|rate_hz)[ _]*[(\[]?(k?hz)?[)\]]?"
+    r"[\s:=,;|\"]+(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)\s*(k?hz|k?s/s)?[\s,;|\"]*",
+    re.I,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """`kinds` has a letter a column: n for numbers, s for time stamps, t for text."""
+
+    delimiter: str
+    decimal: str
+    first_row: int
+    kinds: str
+    names: list[str]
+    units: list[str]
+    rate_hz: float | None
+
+
+def decode(data: bytes) -> tuple[str, str]:
+    """The text and the name of its encoding."""
+    match = charset_normalizer.from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252", "latin_1"], threshold=1.0
+    ).best()
+    if match is None or "\0" in str(match):
+        raise InputError(
+            "it is not a text file, and its extension names no supported format. "
+            "Export it as CSV, WAV, MAT, NPY, Parquet, TDMS or UFF."
+        )
+    return str(match), match.encoding
+
+
+def split_cells(line: str, delimiter: str) -> list[str]:
+    """A line's cells, without padding or trailing separators."""
+    if delimiter == WHITESPACE:
+        return [cell.strip('"') for cell in line.split()]
+    rows = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+    cells = [cell.strip() for cell in next(rows, [])]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _kinds(cells: Sequence[str]) -> str:
+    def kind(cell: str) -> str:
+        if _STAMP.fullmatch(cell):
+            return "s"
+        if cell.casefold() in MISSING:
+            return "_"
+        several = re.search(r"[.,]\d+[ ]|\d[ ]\d{1,2}(\D|$)|\d[ ]\d{4}|,.*\..*,|\..*,.*\.", cell)
+        return "n" if _NUMBER.fullmatch(cell) and not several and not _DATE.fullmatch(cell) else "t"
+
+    return "".join(map(kind, cells))
+
+
+def _usual_kinds(lines: Sequence[str], delimiter: str) -> str:
+    rows = [_kinds(split_cells(line, delimiter)) for line in lines]
+    counts = collections.Counter(row for row in reversed(rows) if "n" in row)
+    return counts.most_common(1)[0][0] if counts else ""
+
+
+def find_layout(lines: Sequence[str]) -> Layout:
+    """The layout of the table whose first lines, preamble included, are `lines`."""
+    body = [line for line in lines if line.strip(' \t,;|"')][-60:]
+    options = {each: _usual_kinds(body, each) for each in ("\t", ";", "|", WHITESPACE, ",")}
+    # A comma counts only when nothing else separates the cells, since it may be a decimal mark.
+    delimiter = next((each for each in "\t;|" if len(options[each]) > 1), "")
+    if not delimiter:
+        spaced = options[WHITESPACE]
+        clean = len(spaced) > 1 and not any(re.search(r",\s|\s,", line) for line in body[-3:])
+        wins = clean and ("t" not in spaced or spaced.count("n") > options[","].count("n"))
+        delimiter = WHITESPACE if wins else ","
+        if not wins and any(re.search(r"[;\t|]\s*$", line) for line in body[-3:]):
+            delimiter = next(each for each in ";\t|" if any(each in line for line in body[-3:]))
+    kinds = options[delimiter]
+    if not kinds:
+        raise InputError("it has no rows of numbers. Export the waveform with a column a channel.")
+    rows = [split_cells(line, delimiter) for line in lines[:2000]]
+    first = _first_row(rows, kinds)
+    if delimiter == "," and kinds == "nn" and _commas_are_decimal(rows, first):
+        delimiter, kinds = ";", "n"
+        rows = [split_cells(line, delimiter) for line in lines[:2000]]
+        first = _first_row(rows, kinds)
+    if first + 1 < len(rows) and _is_numbered_header(rows[first], rows[first + 1]):
+        first += 1
+    names, units = _header(lines[:first], delimiter, len(kinds))
+    decimal = _decimal_mark(rows[first : first + 500], kinds)
+    return Layout(delimiter, decimal, first, kinds, names, units, _stated_rate(lines[:first]))
+
+
+def _first_row(rows: Sequence[Sequence[str]], kinds: str) -> int:
+    lead = next(index for index, kind in enumerate(kinds) if kind in "ns")
+    for index, cells in enumerate(rows):
+        found = _kinds(cells)
+        # Judged by its leading cell, so that a flawed first row is reported and not skipped.
+        starts = found[lead : lead + 1] == kinds[lead] and "t" not in found[:lead].replace(
+            kinds[:lead], ""
+        )
+        if starts and (len(found) >= len(kinds) or not _text_follows(rows, index)):
+            if found.count("n") or len(kinds) == 1:
+                return index
+        elif found[:1] == "_" and found[1:] == kinds[1:] and len(kinds) > 1:
+            return index
+    raise InputError("no table of numbers starts in its first 2,000 lines. Shorten the header.")
+
+
+def _text_follows(rows: Sequence[Sequence[str]], index: int) -> bool:
+    return any(_kinds(cells)[:1] == "t" for cells in rows[index + 1 : index + 30])
+
+
+def _is_numbered_header(cells: Sequence[str], following: Sequence[str]) -> bool:
+    """A data frame without column names is saved under the header 0,1,2."""
+    named = list(cells[1:] if cells and not cells[0] else cells)
+    counts = named == [str(index) for index in range(len(named))] and len(cells) > 1
+    return counts and not following[-1].lstrip("-").isdigit() if following else False
+
+
+def _commas_are_decimal(rows: Sequence[Sequence[str]], first: int) -> bool:
+    """Whether lines like 12,5 are one number each and not two whole numbers."""
+    pairs = [cells for cells in rows[first:] if len(cells) == 2 and _kinds(cells) == "nn"]
+    if not all(re.fullmatch(r"[-+]?\d+,\d+(e[-+]?\d+)?", ",".join(cells), re.I) for cells in pairs):
+        return False
+    if any(a == "-0" or re.match(r"0\d|\d+e", b, re.I) for a, b in pairs):
+        return True
+    header = [cells for cells in rows[:first] if cells]
+    if header and len(header[-1]) <= 2:
+        return len(header[-1]) == 1
+    if all(int(b[0]) - int(a[0]) == 1 for a, b in zip(pairs, pairs[1:], strict=False)):
+        return False
+    raise InputError(
+        f"line {first + 1} ({','.join(rows[first])}) is either one number with a decimal comma or "
+        "two whole numbers. Add a header line that names the one or two columns."
+    )
+
+
+def _decimal_mark(rows: Sequence[Sequence[str]], kinds: str) -> str:
+    cells = [c for row in rows for c, kind in zip(row, kinds, strict=False) if kind == "n"]
+    marked = [cell for cell in cells if re.search("[.,]", cell) and _NUMBER.fullmatch(cell)]
+    # A mark is certainly decimal unless it could be grouping thousands, as in 1,234.
+    certain = {
+        re.findall("[.,]", cell)[-1]
+        for cell in marked
+        if not re.fullmatch(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*", cell)
+    }
+    if len(certain) > 1:
+        raise InputError("it mixes decimal points and decimal commas. Export it with one of them.")
+    commas = [cell for cell in marked if "," in cell]
+    if not certain and commas and any(re.fullmatch(r"-?\d{2,3}", cell) for cell in cells):
+        raise InputError(
+            f"in {commas[0]!r} the comma may be a decimal mark or may group thousands. "
+            "Export the file without thousands separators, or with decimal points."
+        )
+    return certain.pop() if certain else "," if commas else "."
+
+
+def _header(lines: Sequence[str], delimiter: str, width: int) -> tuple[list[str], list[str]]:
+    """Column names and units from the last lines above the table."""
+    rows: list[list[str]] = []
+    for line in reversed([line for line in lines if line.strip(' \t,;|"-=')][-3:]):
+        line = line.lstrip("#% ")
+        if delimiter == WHITESPACE:
+            line = re.sub(r"\s+([(\[])", r"\1", line) if line[:1] not in "([" else line
+        cells = split_cells(line, delimiter)
+        if _RATE.fullmatch(line) or (width > 1 and "n" in _kinds(cells) and rows):
+            break
+        if len(cells) < width - (delimiter != WHITESPACE and bool(rows or width > 2)):
+            break
+        rows.append([*cells, ""][:width])
+    units = [""] * width
+    if len(rows) > 1 and _is_units(rows[0]):
+        units = rows.pop(0)
+    names = rows[0] if rows else [""] * width
+    names = [name or str(index) for index, name in enumerate(names)]
+    return [f"{n}#{i}" if names.count(n) > 1 else n for i, n in enumerate(names)], units
+
+
+def _is_units(cells: Sequence[str]) -> bool:
+    unit = r"[(\[].*[)\]]|[mµμunk]?(s|sec|seconds|g|v|volts?|a|pa|n|nm|hz|m)|.*/.*|rpm|°c|counts|-|"
+    return all(re.fullmatch(unit, cell, re.I) for cell in cells)
+
+
+def _stated_rate(lines: Sequence[str]) -> float | None:
+    for line in lines:
+        # 25,600 could be 25600 or 25.6; such a line states nothing that can be relied on.
+        if match := _RATE.fullmatch(line):
+            kilo = (match[3] or match[1] or "").lower().startswith("k")
+            if kilo or not re.fullmatch(r"\d{1,3}[.,]\d{3}", match[2]):
+                return float(match[2].replace(",", ".")) * (1000 if kilo else 1) or None
+    return None

@@ -1,0 +1,132 @@
+"""manifest.csv: a row a recording, as people and spreadsheets save it."""
+
+import csv
+import difflib
+import functools
+import io
+import math
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from bearingjax import geometry
+from bearingjax.data.formats.text_layout import decode
+from bearingjax.data.recording import HEALTHY, Catalogue, Recording, read_recording
+from bearingjax.errors import InputError
+
+MAX_ROWS = 200_000
+ORDER_COLUMNS = ("outer_order", "inner_order", "ball_order", "cage_order")
+COLUMNS = ("file", "label", "bearing", "condition", "channels", "rate_hz", "rpm", *ORDER_COLUMNS)
+
+
+def open_manifest(path: Path, *, labelled: bool = True) -> Catalogue:
+    """Reads the manifest alone; the files that it lists are read on demand."""
+    if not path.is_file():
+        raise InputError(f"The manifest {path} does not exist. Check the path.")
+    if path.stat().st_size > 1000 * MAX_ROWS:
+        raise InputError(f"{path} is too large for a manifest: the limit is {MAX_ROWS:,} rows.")
+    recordings: list[Recording] = []
+    # Names that differ only in case are one name, spelt as it is first seen.
+    spellings = {("label", HEALTHY): HEALTHY}
+    try:
+        for line, row in _rows(decode(path.read_bytes())[0], labelled):
+            for column in ("label", "bearing", "condition"):
+                name = " ".join(row.get(column, "").split())
+                row[column] = spellings.setdefault((column, name.casefold()), name)
+            try:
+                recordings.append(_recording(row, labelled))
+            except InputError as error:
+                raise InputError(f"line {line}: {error}") from error
+            if len(recordings) > MAX_ROWS:
+                raise InputError(f"it has over {MAX_ROWS:,} rows, the limit. Split it.")
+    except (InputError, csv.Error) as error:
+        raise InputError(f"{path}: {error}") from error
+    if not recordings:
+        raise InputError(f"{path} lists no recordings. Add a row for each file.")
+    for column in ("bearing", "condition") if labelled else ():
+        names = {name for kind, name in spellings if kind == column}
+        if "" in names and len(names) > 1:
+            blank = next(each for each in recordings if getattr(each, column) in ("", "all"))
+            raise InputError(
+                f"{path}: {blank.file} has no {column}, but other rows have one. "
+                "Fill in that column for every row, or for none."
+            )
+    return Catalogue("manifest", recordings, functools.partial(read_recording, path.parent))
+
+
+def _column(cell: str) -> str:
+    return re.sub(r"[\W_]+", "_", cell.casefold()).strip("_")
+
+
+def _rows(text: str, labelled: bool) -> Iterator[tuple[int, dict[str, str]]]:
+    lines = io.StringIO(text, newline="").readlines()
+    headers = (
+        (start, delimiter, [_column(cell) for cell in line.split(delimiter)])
+        for start, line in enumerate(lines[:50])
+        for delimiter in ",;\t|"
+    )
+    start, delimiter, columns = next((each for each in headers if "file" in each[2]), (0, "", []))
+    if not columns or (labelled and "label" not in columns):
+        needed = "'file' and 'label'" if labelled else "'file'"
+        raise InputError(f"no header line names {needed}. The columns are: {', '.join(COLUMNS)}.")
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+    columns = [_column(cell) for cell in next(reader)]
+    absent = [column for column in COLUMNS if column not in columns]
+    for column in columns:
+        if column in COLUMNS and columns.count(column) > 1:
+            raise InputError(f"the column {column!r} appears twice. Remove one.")
+        # A misspelt bearing column would otherwise weaken the split without a word.
+        if column not in COLUMNS and (near := difflib.get_close_matches(column, absent, 1, 0.82)):
+            raise InputError(f"the column {column!r} is not known. Rename it to {near[0]!r}.")
+    for count, cells in enumerate(each for each in reader if any(map(str.strip, each))):
+        line = start + reader.line_num
+        if cells[0].startswith("# "):
+            continue
+        if count and any(map(str.strip, cells[len(columns) :])):
+            raise InputError(
+                f"line {line} has more cells than the header. Quote cells that hold {delimiter!r}."
+            )
+        # A leading apostrophe is how a cell is kept from being read as a formula.
+        texts = (re.sub(r"^'(?=[-=+@])", "", cell.strip()) for cell in cells)
+        yield line, dict(zip(columns, texts, strict=False))
+
+
+def _recording(row: Mapping[str, str], labelled: bool) -> Recording:
+    for column in ("file", "label") if labelled else ("file",):
+        if not row.get(column):
+            raise InputError(f"the {column} is empty. Fill it in or remove the row.")
+    outer, inner, ball, cage = (_number(row, column) for column in ORDER_COLUMNS)
+    if (outer is None) != (inner is None):
+        raise InputError("give both outer_order and inner_order, or neither.")
+    return Recording(
+        file=row["file"].replace("\\", "/"),
+        label=row["label"],
+        bearing=row["bearing"],
+        condition=row["condition"] or "all",
+        channels=tuple(filter(None, map(str.strip, row.get("channels", "").split("|")))),
+        rate_hz=_number(row, "rate_hz"),
+        rpm=_number(row, "rpm"),
+        orders=geometry.from_orders(outer, inner, ball, cage) if outer and inner else None,
+    )
+
+
+def _number(row: Mapping[str, str], column: str) -> float | None:
+    cell = row.get(column, "")
+    if cell.casefold() in ("", "na", "n/a", "#n/a", "nan", "null", "none", "-"):
+        return None
+    text = re.sub(r"[\s'’]", "", cell)
+    if column not in ORDER_COLUMNS and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+        if column == "rate_hz" or re.fullmatch(r"\d\d?[.,]\d{3}", text):
+            raise InputError(
+                f"in {column} {cell!r} the mark may be decimal or may group thousands. "
+                "Write the number without a thousands separator or trailing zeros."
+            )
+    if len(marks := re.findall("[.,]", text)) > 1:
+        text = text.replace(marks[0], "")
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not 0 < value < math.inf:
+        raise InputError(f"{column} is {cell!r}. Write a positive number, without a unit.")
+    return value

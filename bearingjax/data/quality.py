@@ -1,0 +1,45 @@
+"""Flaws of a measurement chain that show in one channel."""
+
+import numpy as np
+
+
+def find_flaws(values: np.ndarray) -> dict[str, str]:
+    """Descriptions by kind: "nan", "dead", "repeats" and "clipping"."""
+    flaws = {}
+    if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+        flaws["nan"] = f"{np.count_nonzero(~finite)} values are NaN, infinite or missing"
+        values = values[finite]
+    if len(values) < 2:
+        return flaws
+    low, high = values.min(), values.max()
+    if low == high:
+        return flaws | {"dead": "the channel is dead: its value never changes"}
+    if len(values) < 64:
+        return flaws
+    same = values[1:] == values[:-1]
+    at_limit = (values == low) | (values == high)
+    repeats = np.count_nonzero(same & ~at_limit[1:]) / len(same)
+    clipped = np.count_nonzero(at_limit) / len(values)
+    # A coarse converter also piles values on its extreme levels, but fewer than on the next ones.
+    inner = values[~at_limit] if clipped > 0.005 else values[:0]
+    beside = np.count_nonzero((inner == inner.min()) | (inner == inner.max())) if len(inner) else 0
+    if repeats > 0.45 or (clipped > 0.9 and same.mean() > 0.9):
+        flaws["repeats"] = (
+            f"{same.mean():.0%} of values repeat the one before, so this is no waveform at "
+            "its nominal rate"
+        )
+    elif clipped > 0.005 and clipped * len(values) > max(8, 2 * beside):
+        flaws["clipping"] = f"clipping: {clipped:.1%} of values sit at the extremes of the range"
+    elif period := _loop_length(values):
+        flaws["repeats"] = f"the same {period} values repeat over and over, as from a stuck buffer"
+    return flaws
+
+
+def _loop_length(values: np.ndarray) -> int:
+    """The period with which the signal's second half repeats itself exactly, or 0."""
+    half = values[len(values) // 2 :][: 1 << 18]
+    peak = int(np.argmax(half))
+    for period in np.flatnonzero(half[peak + 1 :] == half[peak])[:16] + 1:
+        if 2 * period <= len(half) and np.array_equal(half[period:], half[:-period]):
+            return int(period)
+    return 0

@@ -1,0 +1,62 @@
+"""What is known about a recording, and where a collection of them comes from."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from bearingjax.data import formats
+from bearingjax.geometry import Orders
+
+HEALTHY = "healthy"
+
+
+@dataclasses.dataclass(frozen=True)
+class Recording:
+    """The facts about one recording. An empty `bearing` means that it is not known."""
+
+    file: str
+    label: str = ""
+    bearing: str = ""
+    condition: str = "all"
+    channels: tuple[str, ...] = ()
+    rate_hz: float | None = None
+    rpm: float | None = None
+    orders: Orders | None = None
+
+
+class Waveform(NamedTuple):
+    signals: np.ndarray  # float32 [sensor, time]
+    rate_hz: float
+    channels: tuple[str, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Catalogue:
+    """Recordings that have not been read yet.
+
+    Attributes:
+        kind: "paderborn", "cwru", "manifest", "arrays" or "simulated".
+        load: Reads one recording.
+        notes: What was left out, and why.
+        source: The condition to train on where the user names none.
+    """
+
+    kind: str
+    recordings: Sequence[Recording]
+    load: Callable[[Recording], Waveform]
+    notes: Sequence[str] = ()
+    source: str = ""
+
+    @property
+    def conditions(self) -> list[str]:
+        return list(dict.fromkeys(recording.condition for recording in self.recordings))
+
+
+def read_recording(folder: Path, recording: Recording) -> Waveform:
+    contents = formats.read(folder / recording.file)
+    chosen = contents.select(recording.channels)
+    signals, rate_hz = contents.waveform(chosen, recording.rate_hz)
+    return Waveform(signals, rate_hz, tuple(channel.name for channel in chosen))

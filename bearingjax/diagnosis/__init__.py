@@ -1,0 +1,1 @@
+"""A verdict on one recording of a machine that no model has seen."""

@@ -1,0 +1,1 @@
+"""Pure Flax modules and their weight loaders."""

@@ -1,0 +1,19 @@
+"""The networks that take windows, by `model.name`."""
+
+import functools
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from bearingjax.models.fused_cnn import FusedCNN
+
+
+def build(name: str, classes: int) -> nn.Module:
+    return FusedCNN(classes, accelerated=jax.default_backend() != "cpu")
+
+
+@functools.partial(jax.jit, static_argnames=("model", "sensors", "window"))
+def initial_params(model: nn.Module, seed: int, sensors: int, window: int) -> dict:
+    inputs = jnp.zeros((1, sensors, window)), jnp.zeros((1, 5))
+    return dict(model.init(jax.random.key(seed), *inputs)["params"])

@@ -1,0 +1,1 @@
+"""Pure functions on signals: wavelets, scalograms, envelopes, orders, noise."""

@@ -1,0 +1,99 @@
+"""What the simulator needs to know about a machine, its bearing and how it is run."""
+
+import dataclasses
+from typing import NamedTuple
+
+from bearingjax.geometry import Orders
+
+
+class Mode(NamedTuple):
+    """A structural resonance between a source and the sensor."""
+
+    frequency_hz: float
+    damping: float
+    gain: float = 1.0
+
+
+Path = tuple[Mode, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Damage:
+    """A local flaw. Levels here and below are RMS values relative to the background noise.
+
+    Attributes:
+        site: "outer", "inner" or "ball".
+        jitter: Random error of one impact interval, as a share of it. It accumulates.
+        modulation: How far the load zone modulates the impacts, from 0 to 1.
+        scatter: Log-normal spread of impact strengths.
+        roughness: Share of the power in bursts of friction noise, as from a worn patch.
+        width: Length of such a burst, and delay of the exit impact, as a share of an interval.
+        exit_strength: The impact on leaving the flaw, relative to that on entering it.
+    """
+
+    site: str
+    level: float
+    path: Path
+    jitter: float = 0.01
+    modulation: float = 0.7
+    scatter: float = 0.2
+    roughness: float = 0.0
+    width: float = 0.1
+    exit_strength: float = 0.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Bearing:
+    """`slip` is the cage's relative departure from its kinematic speed."""
+
+    orders: Orders
+    damage: tuple[Damage, ...] = ()
+    slip: float = 0.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Rattle:
+    """Impacts locked to the shaft (looseness, rubbing, vanes), or to the mains if `hz` is set.
+
+    `pattern` gives the strengths of the evenly spaced impacts of one cycle.
+    """
+
+    level: float
+    path: Path
+    pattern: tuple[float, ...] = (1.0,)
+    order: float = 1.0
+    hz: float = 0.0
+    scatter: float = 0.2
+
+
+class Line(NamedTuple):
+    """A sinusoid at `order` times the shaft's speed plus `hz`."""
+
+    level: float
+    order: float = 0.0
+    hz: float = 0.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Machine:
+    """Everything but the bearing's damage.
+
+    Attributes:
+        path: Colours the background noise, whose RMS is 1.
+        tones: Imbalance, misalignment, gear mesh, mains and inverter lines.
+        ripples: Modulations of the background noise; their levels are depths.
+        knocks_hz: Mean rate of impacts at random times.
+        wander: Relative standard deviation of the slow changes in speed.
+        sensor_noise: White noise added after everything else.
+        bandwidth_hz: The sensor's corner frequency; 0 is a flat response.
+    """
+
+    path: Path
+    tones: tuple[Line, ...] = ()
+    ripples: tuple[Line, ...] = ()
+    rattles: tuple[Rattle, ...] = ()
+    knocks_hz: float = 0.0
+    knock_level: float = 0.0
+    wander: float = 0.001
+    sensor_noise: float = 0.1
+    bandwidth_hz: float = 0.0

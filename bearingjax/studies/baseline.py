@@ -1,0 +1,96 @@
+"""The first paper's baseline study: test share × epochs × L2, with cross-validation."""
+
+import itertools
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from bearingjax.data import splits
+from bearingjax.data.recording import Catalogue
+from bearingjax.evaluation import figures, published, report
+from bearingjax.evaluation.page import Picture, Section, Table
+from bearingjax.studies import inputs
+from bearingjax.studies.context import Job, Study
+from bearingjax.studies.networks import Network, Trainer
+from bearingjax.studies.run_folder import RunFolder
+from bearingjax.training.loop import Settings
+
+Folds = list[tuple[splits.WindowSet, splits.WindowSet]]
+
+
+def run(config: ConfigDict, folder: RunFolder, catalogue: Catalogue | None) -> None:
+    catalogue = catalogue or inputs.open_motor_data(config)
+    inputs.fill_window(config, catalogue)
+    grid = config.baseline
+    if inputs.shrinks(config, catalogue) and grid.epochs == (10, 50):
+        grid.epochs = (3, 8)
+    # A single value given the usual way replaces that axis of the grid.
+    singles = {"test_shares": config.data.test_share, "epochs": config.train.epochs}
+    for axis, value in (singles | {"l2": config.train.l2}).items():
+        grid[axis] = grid[axis] if value is None else (value,)
+    data = inputs.load_conditions(config, catalogue)
+    divisions = {}
+    for seed in range(config.seed, config.seed + config.repeats):
+        for share in grid.test_shares:
+            cut = inputs.cut(config, test_share=share, validation_share=0.0)
+            split = splits.make_split(data, config.data.split, cut, seed)
+            folds = list(splits.folds(data, split, grid.folds, config.data.window, seed))
+            divisions[seed, share] = split, folds
+    study = Study(config, data, folder)
+    trainer, source = Trainer(study), config.data.source
+    for (seed, share), (split, folds) in divisions.items():
+        study.save_split(f"test_share_{share}-seed{seed}", split)
+        for epochs, l2 in itertools.product(grid.epochs, grid.l2):
+            cell = {"test_share": share, "epochs": epochs, "l2": l2}
+            group, title = f"{share:.0%} held out", f"{epochs} epochs, L2 {l2:g}"
+            job = Job("source", source, source, seed, group, title, cell)
+            if not study.is_done(job):
+                settings = study.settings(seed, epochs=epochs, l2=l2, keep="last")
+                _train_cell(trainer, job, split, folds, settings)
+    results = study.evaluations
+    sections = [report.scores(results), _cross_validation(results)]
+    sections.append(report.costs(results, folder.run["device"]))
+    sections += [published.baseline(results)] if data.kind == "paderborn" else []
+    study.report(f"Baseline at {source}", sections + report.details(results))
+
+
+def _train_cell(
+    trainer: Trainer, job: Job, split: splits.Split, folds: Folds, settings: Settings
+) -> None:
+    """The folds only monitor; the model that is tested is trained afresh on all training data."""
+    folder, histories = trainer.study.folder, []
+    for number, (train, validation) in enumerate(folds, 1):
+        name = f"{job.name}-fold{number}"
+        if (record := folder.finished(name)) is None:
+            start = Network(trainer.fresh(job.seed + number * 2**20), trainer.scaling(train))
+            fit = trainer.fit(
+                name, start, split._replace(train=train, validation=validation), settings
+            )
+            folder.write_table(f"history/{name}.csv", fit.history)
+            folder.finish(name, record := {"history": fit.history})
+        histories.append(record["history"])
+    final = [history[-1]["validation_accuracy"] for history in histories]
+    columns = {"cv_accuracy": np.mean(final), "cv_accuracy_std": np.std(final)} if final else {}
+    params = trainer.fresh(job.seed)
+    trainer.train(job, params, split, settings, columns=columns, extras={"folds": histories})
+
+
+def _cross_validation(results: list[dict]) -> Section:
+    if not (folds := results[0]["folds"]):
+        return Section("Cross-validation", [])
+    table = Table(
+        "Validation accuracy in % after the last epoch, inside the training part.",
+        ["Test", "Variant", "Seed", *(f"Fold {n + 1}" for n in range(len(folds))), "Mean"],
+        [
+            [
+                *(each["group"], each["title"], each["row"]["seed"]),
+                *(f"{100 * history[-1]['validation_accuracy']:.1f}" for history in each["folds"]),
+                report.percent([each], "cv_accuracy"),
+            ]
+            for each in results
+        ],
+    )
+    caption = f"The folds of {results[0]['group']}, {results[0]['title']}."
+    curves = figures.training_curves({f"fold {n}": each for n, each in enumerate(folds, 1)})
+    picture = Picture("folds", caption, figures.stamp(curves, report.provenance(results)))
+    return Section("Cross-validation", [table, picture])

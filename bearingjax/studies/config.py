@@ -1,0 +1,147 @@
+"""Loads a recipe, applies overrides and checks the result, all before JAX is imported."""
+
+import ast
+import difflib
+import math
+import re
+import runpy
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from bearingjax.errors import InputError
+
+_PACKAGE = Path(__file__).parent.parent
+# The wheel carries the recipes inside the package; a checkout has them beside it.
+RECIPES = next(
+    path for path in (_PACKAGE / "configs", _PACKAGE.parent / "configs") if path.is_dir()
+)
+
+_CHOICES = {
+    "study": ("baseline", "transfer", "scalogram", "adapt", "pretrain"),
+    "data.split": ("auto", "bearing", "recording", "time", "window"),
+    "data.scaling": ("window", "train", "condition"),
+    "train.keep": ("best", "last"),
+    "checkpoint.models": ("first_seed", "all"),
+    "transfer.variants": ("source", "none", "model1", "model2", "model3", "full", "scratch"),
+    "adapt.variants": ("source", "none", "unlabelled", "few_shot", "tuned"),
+    "adapt.protocol": ("", "artificial_to_real", "real_damage", "leave_one_out", "damaged_in_turn"),
+    "scalogram.signal": ("vibration", "emission"),
+    "scalogram.classifiers": ("cnn", "svm", "sae_svm", "envelope"),
+}
+_NETWORKS, _BACKBONES = ("fused_cnn", "compact"), ("alexnet", "resnet18")
+_RANGES: list[tuple[str, Callable[[float], bool], str]] = [
+    (r"noise_db", lambda value: value > -math.inf, "a number, or inf for no noise"),
+    (r"test_share|validation_share", lambda value: 0 < value < 1, "between 0 and 1"),
+    (r"train_share", lambda value: 0 < value <= 1, "above 0 and at most 1"),
+    (r"data\.window", lambda value: value >= 10, "at least 10"),
+    (r"folds", lambda value: value == 0 or value >= 2, "at least 2, or 0 for none"),
+    (r"seed$", lambda value: 0 <= value < 2**30, "from 0 to 2**30"),
+    (r"l2|every_seconds|index|max_images", lambda value: 0 <= value < math.inf, "0 or more"),
+    (r"", lambda value: 0 < value < math.inf, "above 0"),
+]
+
+
+def load_config(recipe: str, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
+    """The config of a recipe's name or path, with an optional `:preset`.
+
+    Args:
+        overrides: Values by dotted key, as Python values or as typed on the command line.
+    """
+    name, preset = re.fullmatch(r"(.*?)(?::(\w*))?", str(recipe)).groups()  # type: ignore[union-attr]
+    path = Path(name)
+    if not path.is_file() and path.parent in (Path(), Path("configs")):
+        path = RECIPES / f"{path.stem}.py"
+    if not path.is_file():
+        known = ", ".join(sorted(each.stem for each in RECIPES.glob("[a-z]*.py")))
+        raise InputError(f"There is no recipe {name!r}. Give a file's path or one of: {known}.")
+    try:
+        get_config = runpy.run_path(str(path))["get_config"]
+        config = get_config(preset) if preset else get_config()
+    except InputError:
+        raise
+    except Exception as error:  # A user's recipe can fail in any way.
+        raise InputError(
+            f"{path} is not a working recipe ({type(error).__name__}: {error}). "
+            "It must define get_config(preset), as configs/tl.py does."
+        ) from error
+    for key, value in (overrides or {}).items():
+        override(config, key, value)
+    check(config)
+    return config
+
+
+def flatten(config: ConfigDict, prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        nested = isinstance(value, ConfigDict)
+        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
+    return flat
+
+
+def override(config: ConfigDict, key: str, value: Any) -> None:
+    known = flatten(config)
+    if key not in known:
+        near = difflib.get_close_matches(key, known, 1)
+        remedy = f"Did you mean {near[0]}?" if near else f"Its keys are: {', '.join(known)}."
+        raise InputError(f"This recipe has no key {key}. {remedy}")
+    group, _, field = key.rpartition(".")
+    owner = config[group] if group else config
+    kind = owner.get_type(field)
+    try:
+        if kind is tuple:
+            item = type(known[key][0]) if known[key] else str
+            owner[field] = tuple(_convert(each, item) for each in _items(value))
+        else:
+            owner[field] = _convert(value, kind)
+    except (ValueError, TypeError, KeyError, OverflowError) as error:
+        wanted = {int: "a whole number", float: "a number", bool: "true or false"}
+        example = ",".join(map(str, known[key])) if kind is tuple else ""
+        raise InputError(
+            f"{key} takes {wanted.get(kind, f'a list such as {example}')}, not {value!r}."
+        ) from error
+
+
+def _items(value: Any) -> list[Any]:
+    if not isinstance(value, str):
+        return list(value) if isinstance(value, list | tuple) else [value]
+    try:
+        if isinstance(literal := ast.literal_eval(value), list | tuple) and value[0] in "([":
+            return list(literal)
+    except (ValueError, SyntaxError):
+        pass
+    inner = value[1:-1] if re.fullmatch(r"[(\[].*[)\]]", value) else value
+    return [item.strip(" '\"") for item in inner.split(",") if item.strip()]
+
+
+def _convert(value: Any, kind: type) -> Any:
+    text = str(value).strip()
+    if kind is bool:
+        return {"true": True, "1": True, "false": False, "0": False}[text.lower()]
+    if kind is int and float(text) != int(float(text)):
+        raise ValueError(text)
+    if kind is float and text.lower() in ("clean", "none"):
+        return math.inf
+    return int(float(text)) if kind is int else kind(text)
+
+
+def check(config: ConfigDict) -> None:
+    flat = flatten(config)
+    choices = _CHOICES | {"model.name": _BACKBONES if config.study == "scalogram" else _NETWORKS}
+    for key, value in flat.items():
+        for item in value if isinstance(value, tuple) else (value,):
+            if key in choices and item not in choices[key]:
+                allowed = ", ".join(filter(None, choices[key]))
+                raise InputError(f"{key} cannot be {item!r}. Choose from: {allowed}.")
+            if isinstance(item, int | float) and not isinstance(item, bool):
+                _, holds, wanted = next(rule for rule in _RANGES if re.search(rule[0], key))
+                if not holds(item):
+                    raise InputError(f"{key} must be {wanted}, not {item}.")
+        if value == () and re.search(r"baseline\.|_shares|noise_db|classifiers", key):
+            raise InputError(f"{key} is empty. Give at least one value.")
+    if (flat.get("data.test_share") or 0) + flat.get("data.validation_share", 0) >= 1:
+        raise InputError("data.test_share and data.validation_share leave no training data.")
+    if flat.get("data.root") and not Path(config.data.root).expanduser().exists():
+        raise InputError(f"The data folder {config.data.root} does not exist. Check data.root.")

@@ -1,0 +1,228 @@
+"""What every study does with an evaluation: score it, store it and report it."""
+
+import dataclasses
+import logging
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from bearingjax.data import splits
+from bearingjax.data.dataset import Dataset
+from bearingjax.data.recording import HEALTHY
+from bearingjax.data.splits import Split, WindowSet
+from bearingjax.evaluation import metrics, page, report
+from bearingjax.studies.config import flatten
+from bearingjax.studies.run_folder import RunFolder
+from bearingjax.training import checkpoints
+from bearingjax.training.loop import Fit, Settings
+from bearingjax.training.progress import Progress
+
+_log = logging.getLogger(__name__)
+_SCALAR = (int, float, type(None))
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """One row of results.csv.
+
+    Attributes:
+        group: The heading that it appears under in the report; by default, its target.
+        title: Its name there; by default, its variant.
+        columns: Further columns of its row. They are part of its name.
+    """
+
+    variant: str
+    source: str
+    target: str
+    seed: int
+    group: str = ""
+    title: str = ""
+    columns: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        """Names its model and its files."""
+        extras = [f"{key}_{value}" for key, value in self.columns.items() if value is not None]
+        text = "-".join([self.variant, self.target, *extras, f"seed{self.seed}"])
+        safe = "-".join(page.slug(part) for part in text.split("-"))
+        return safe if safe == text else f"{safe}-{zlib.crc32(text.encode()):08x}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    """Class probabilities `[window, class]`. `classes` are the data set's unless given."""
+
+    windows: WindowSet
+    probabilities: np.ndarray
+    classes: Sequence[str] = ()
+
+
+class Study:
+    """A resolved config, its data and its folder."""
+
+    def __init__(
+        self, config: ConfigDict, data: Dataset, folder: RunFolder, notes: Sequence[str] = ()
+    ) -> None:
+        self.config, self.data, self.folder = config, data, folder
+        self.seeds = range(config.seed, config.seed + config.repeats)
+        self.evaluations: list[dict[str, Any]] = []
+        summary = {
+            "kind": data.kind,
+            "fingerprint": data.fingerprint,
+            "recordings": len(data.recordings),
+            "rate_hz": data.rate_hz,
+            "channels": data.channels,
+            "classes": data.classes,
+            "notes": [*data.notes, *notes],
+        }
+        folder.begin(flatten(config), summary)
+        for note in notes:
+            _log.info("%s", note)
+
+    def settings(self, seed: int, **changes: Any) -> Settings:
+        fields = {field.name for field in dataclasses.fields(Settings)}
+        given = {key: value for key, value in self.config.train.items() if key in fields}
+        return Settings(**given | {"seed": seed} | changes)
+
+    def progress(self, name: str) -> Progress:
+        folder = self.folder.path / "checkpoints" / name
+        return Progress(folder, self.config.checkpoint.every_seconds)
+
+    def save_split(self, name: str, split: Split) -> None:
+        rows = [
+            {"part": part} | self._where(windows, row)
+            for part, windows in zip(Split._fields[1:], split[1:], strict=True)
+            for row in range(len(windows))
+        ]
+        self.folder.write_table(f"splits/{name}.csv", rows)
+
+    def _where(self, windows: WindowSet, row: int) -> dict[str, Any]:
+        recording = self.data.recordings[windows.recording[row]]
+        facts = {key: getattr(recording, key) for key in ("file", "bearing", "condition", "label")}
+        return facts | {"start": int(windows.start[row])}
+
+    def keeps_model(self, job: Job) -> bool:
+        first = job.seed == self.config.seed
+        return first or job.variant == "source" or self.config.checkpoint.models == "all"
+
+    def save_model(self, job: Job, tree: dict[str, Any], facts: dict[str, Any]) -> None:
+        if self.folder.writes and self.keeps_model(job):
+            data = self.data
+            shared = {"classes": data.classes, "channels": data.channels, "rate_hz": data.rate_hz}
+            shared |= {"simulated": data.kind == "simulated", "sensors": self.config.data.sensors}
+            origin = {"variant": job.variant, "condition": job.target, "seed": job.seed}
+            checkpoints.save(self.folder.path / "models" / job.name, tree, shared | origin | facts)
+
+    def is_done(self, job: Job, *, has_model: bool = True) -> bool:
+        """Whether an earlier attempt finished `job`. If so, its result is taken over."""
+        record = self.folder.finished(job.name)
+        lost = not (self.folder.path / "models" / job.name).exists()
+        if record is None or (has_model and self.keeps_model(job) and lost):
+            return False
+        self._announce(record)
+        return True
+
+    def record(
+        self,
+        job: Job,
+        split: str,
+        test: Outcome,
+        train: Outcome | None = None,
+        fit: Fit | None = None,
+        *,
+        columns: dict[str, Any] | None = None,
+        extras: dict[str, Any] | None = None,
+    ) -> None:
+        """Scores and stores an evaluation, which finishes its job."""
+        classes = list(test.classes or self.data.classes)
+        tested, trained = self._scores(test, split), train and self._scores(train, split)
+        row = {"model": self.config.model.name, "variant": job.variant, "source": job.source}
+        row |= {"target": job.target, "split": split, "seed": job.seed} | job.columns
+        row |= {key: value for key, value in tested.items() if isinstance(value, _SCALAR)}
+        if classes[0] == HEALTHY:
+            row |= metrics.alarm_rates(np.array(tested["confusion"]))
+        row |= {f"train_{key}": trained and trained[key] for key in ("accuracy", "macro_f1")}
+        for key in ("trainable_parameters", "train_seconds", "step_ms"):
+            row[key] = getattr(fit, key, 0)
+        row |= columns or {}
+        row |= {"data": self.data.kind, "name": job.name, "caveat": splits.CAVEATS[split]}
+        record = {
+            "name": job.name,
+            "group": job.group or job.target,
+            "title": job.title or job.variant,
+            "classes": classes,
+            "row": row,
+            "test": tested,
+            "train": trained,
+            "bearings": self._by_bearing(test, classes),
+            "history": fit.history if fit else [],
+            "kept_epoch": fit.kept_epoch if fit else 0,
+        }
+        self._save_predictions(job, test, classes)
+        if fit:
+            self.folder.write_table(f"history/{job.name}.csv", fit.history)
+        self.folder.finish(job.name, record | (extras or {}))
+        self._announce(record | (extras or {}))
+        self._save_results()
+
+    def _scores(self, outcome: Outcome, split: str) -> dict[str, Any]:
+        classes = list(outcome.classes or self.data.classes)
+        index = {name: number for number, name in enumerate(classes)}
+        labels = np.array([index.get(each.label, -1) for each in self.data.recordings])
+        within = outcome.windows.recording
+        units = None if split == "window" else splits.units(self.data, split)[within]
+        scores = metrics.evaluate(labels[within], outcome.probabilities, units)
+        recordings, pooled = metrics.pooled(outcome.probabilities, within)
+        right = pooled.argmax(-1) == labels[recordings]
+        return scores | {"recording_accuracy": float(right.mean()), "recordings": len(right)}
+
+    def _by_bearing(self, test: Outcome, classes: list[str]) -> list[list[Any]]:
+        tally: dict[tuple[str, str], list[int]] = {}
+        for index, answer in zip(
+            test.windows.recording, test.probabilities.argmax(-1), strict=True
+        ):
+            recording = self.data.recordings[index]
+            counts = tally.setdefault(
+                (recording.bearing or recording.file, recording.label), [0, 0]
+            )
+            counts[0] += classes[answer] == recording.label
+            counts[1] += 1
+        return [[*key, *counts] for key, counts in tally.items()]
+
+    def _save_predictions(self, job: Job, test: Outcome, classes: list[str]) -> None:
+        rows = [
+            self._where(test.windows, row)
+            | {"predicted": classes[shares.argmax()]}
+            | {f"p_{name}": round(float(p), 7) for name, p in zip(classes, shares, strict=True)}
+            for row, shares in enumerate(test.probabilities)
+        ]
+        self.folder.write_table(f"predictions/{job.name}.csv", rows)
+
+    def _announce(self, record: dict[str, Any]) -> None:
+        row = record["row"]
+        if row["split"] not in {each["row"]["split"] for each in self.evaluations}:
+            _log.info("Under the %s split, %s.", row["split"], row["caveat"])
+        self.evaluations.append(record)
+        _log.info(
+            "%s: accuracy %.1f %% [%.0f, %.0f], macro-F1 %.1f %% (%s split%s)%s",
+            record["name"],
+            *(100 * row[key] for key in ("accuracy", "accuracy_low", "accuracy_high", "macro_f1")),
+            row["split"],
+            ", simulated data" * (self.data.kind == "simulated"),
+            ". It has collapsed to one class" * row["collapsed"],
+        )
+
+    def _save_results(self) -> None:
+        self.folder.write_table("results.csv", [each["row"] for each in self.evaluations])
+
+    def report(self, title: str, sections: Sequence[page.Section]) -> None:
+        self._save_results()
+        if self.folder.writes:
+            run, path = self.folder.run, self.folder.path
+            title += " (simulated data)" * (self.data.kind == "simulated")
+            whole = [report.overview(run, self.evaluations), *sections, report.settings(run)]
+            page.write_page(path / "report.html", title, whole, figures=path / "figures")
+            _log.info("The report is %s", path / "report.html")

@@ -1,0 +1,102 @@
+"""From a config to the data that it names."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from bearingjax.data import dataset
+from bearingjax.data.dataset import Dataset
+from bearingjax.data.recording import Catalogue
+from bearingjax.data.splits import Cut
+from bearingjax.errors import InputError
+from bearingjax.simulation import rigs
+
+PAPER_WINDOW, PAPER_EPOCHS = 10_000, 50
+BUILT_IN_WINDOW, BUILT_IN_EPOCHS = 2048, 12
+_log = logging.getLogger(__name__)
+
+
+def fill(group: ConfigDict, **values: object) -> None:
+    """Sets the keys that the user has left unset."""
+    for key, value in values.items():
+        if group[key] in (None, "", ()):
+            group[key] = value
+
+
+def open_motor_data(config: ConfigDict) -> Catalogue:
+    if config.data.root:
+        return dataset.open_folder(config.data.root)
+    # Long enough for any split at the chosen window.
+    return rigs.motor_rig(seconds=max(2.0, 6 * (config.data.window or 0) / rigs.MOTOR_RATE_HZ))
+
+
+def choose_conditions(config: ConfigDict, catalogue: Catalogue) -> list[str]:
+    """Fills in the source, and the targets where the study has them. Returns all of these."""
+    known = catalogue.conditions
+    fill(config.data, source=catalogue.source if catalogue.source in known else known[0])
+    config.data.source = match_conditions([config.data.source], known)[0]
+    if "targets" not in config.data:
+        return [config.data.source]
+    fill(config.data, targets=tuple(name for name in known if name != config.data.source))
+    config.data.targets = match_conditions(config.data.targets, known)
+    if config.data.source in config.data.targets:
+        raise InputError(
+            f"{config.data.source} is both the source and a target. "
+            f"Set data.source and data.targets to different conditions of: {', '.join(known)}."
+        )
+    return [config.data.source, *config.data.targets]
+
+
+def match_conditions(names: Sequence[str], known: Sequence[str]) -> tuple[str, ...]:
+    spelt = {name.casefold(): name for name in known}
+    for name in names:
+        if name.casefold() not in spelt:
+            raise InputError(
+                f"The data has no condition {name!r}. Choose from: {', '.join(known)}."
+            )
+    return tuple(dict.fromkeys(spelt[name.casefold()] for name in names))
+
+
+def load(config: ConfigDict, catalogue: Catalogue, conditions: Sequence[str]) -> Dataset:
+    if len({each.label for each in catalogue.recordings if each.condition in conditions}) < 2:
+        raise InputError(
+            f"The recordings of {', '.join(conditions)} are all of one class. Training needs two "
+            "or more; for a verdict without labels, use bearingjax diagnose."
+        )
+    memory_bytes = config.data.memory_mb << 20
+    data = dataset.load(
+        catalogue, conditions, sensors=config.data.sensors, memory_bytes=memory_bytes
+    )
+    for note in data.notes:
+        _log.info("%s", note)
+    return data
+
+
+def load_conditions(config: ConfigDict, catalogue: Catalogue) -> Dataset:
+    """The source and the targets, for a model that starts at the source."""
+    data = load(config, catalogue, choose_conditions(config, catalogue))
+    learnt = {each.label for each in data.recordings if each.condition == config.data.source}
+    if missing := [label for label in data.classes if label not in learnt]:
+        raise InputError(
+            f"The source condition {config.data.source} has no recording of {', '.join(missing)}. "
+            "Choose a data.source that has every class."
+        )
+    return data
+
+
+def shrinks(config: ConfigDict, catalogue: Catalogue) -> bool:
+    """Only the built-in rig may use less than the paper's window and epochs."""
+    return catalogue.kind == "simulated" and config.preset != "paper"
+
+
+def fill_window(config: ConfigDict, catalogue: Catalogue) -> None:
+    fill(config.data, window=BUILT_IN_WINDOW if shrinks(config, catalogue) else PAPER_WINDOW)
+    fill(config.data, stride=config.data.window // 2)
+
+
+def cut(config: ConfigDict, **changes: Any) -> Cut:
+    keys = (field.name for field in dataclasses.fields(Cut))
+    return Cut(**{key: config.data[key] for key in keys if key in config.data} | changes)

@@ -1,0 +1,96 @@
+"""Training, scoring and storing the networks that take windows."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from bearingjax.data.splits import Split, WindowSet
+from bearingjax.models import registry
+from bearingjax.signal.scaling import Scaling, fit_scaling
+from bearingjax.studies.context import Job, Outcome, Study
+from bearingjax.training import checkpoints, inference, loop
+from bearingjax.training.examples import Windows
+from bearingjax.training.optimizers import Params
+
+
+@dataclasses.dataclass(frozen=True)
+class Network:
+    """Weights, and the scaling that they were trained with."""
+
+    params: Params
+    scaling: Scaling
+
+
+class Trainer:
+    def __init__(self, study: Study) -> None:
+        self.study, self.config, self.data = study, study.config, study.data
+        self.window = self.config.data.window
+        self.model = registry.build(self.config.model.name, len(self.data.classes))
+
+    def fresh(self, seed: int) -> Params:
+        return registry.initial_params(self.model, seed, len(self.data.channels), self.window)
+
+    def scaling(self, train: WindowSet) -> Scaling:
+        store = self.data.store
+        if self.config.data.scaling == "train":
+            out = np.empty((store.sensors, self.window), np.float32)
+            pairs = zip(train.recording, train.start, strict=True)
+            return fit_scaling(store.read_into(out, *pair) for pair in pairs)
+        if self.config.data.scaling == "condition":
+            conditions = self.data.column("condition")
+            inside = np.flatnonzero(np.isin(conditions, conditions[train.recording]))
+            return fit_scaling(store[index] for index in inside)
+        return Scaling()
+
+    def examples(self, windows: WindowSet, scaling: Scaling, **options: Any) -> Windows:
+        return Windows(self.data, windows, self.window, scaling, **options)
+
+    def outcome(self, network: Network, windows: WindowSet) -> Outcome:
+        examples = self.examples(windows, network.scaling)
+        return Outcome(windows, inference.probabilities(self.model, network.params, examples))
+
+    def fit(
+        self, name: str, start: Network, split: Split, settings: loop.Settings, **options: Any
+    ) -> loop.Fit:
+        train = self.examples(split.train, start.scaling, **options)
+        checked = self.examples(split.validation, start.scaling) if split.validation else None
+        progress = self.study.progress(name)
+        return loop.fit(
+            self.model, start.params, train, checked, settings, name=name, progress=progress
+        )
+
+    def train(
+        self, job: Job, params: Params, split: Split, settings: loop.Settings, **recorded: Any
+    ) -> Network:
+        """Trains on the split, stores the model and records its scores."""
+        scaling = self.scaling(split.train)
+        fit = self.fit(job.name, Network(params, scaling), split, settings)
+        return self.conclude(job, Network(fit.params, scaling), split, fit, **recorded)
+
+    def conclude(
+        self, job: Job, network: Network, split: Split, fit: loop.Fit | None, **recorded: Any
+    ) -> Network:
+        facts = {
+            "kind": "windows",
+            "network": self.config.model.name,
+            "window": self.window,
+            "stride": self.config.data.stride,
+            "scaling": network.scaling,
+            "seen": self.reach(split.train + split.validation),
+        }
+        self.study.save_model(job, network.params, facts)
+        test, train = self.outcome(network, split.test), self.outcome(network, split.train)
+        self.study.record(job, split.kind, test, train, fit, **recorded)
+        return network
+
+    def reach(self, windows: WindowSet) -> list[list[Any]]:
+        """File, bearing, and the end of the last window in it, for each recording used."""
+        ends = np.zeros(len(self.data.recordings), int)
+        np.maximum.at(ends, windows.recording, windows.start + self.window)
+        pairs = zip(self.data.recordings, ends.tolist(), strict=True)
+        return [[recording.file, recording.bearing, end] for recording, end in pairs if end]
+
+    def stored(self, job: Job) -> Network:
+        params, facts = checkpoints.load(self.study.folder.path / "models" / job.name)
+        return Network(params, Scaling(*map(tuple, facts["scaling"])))

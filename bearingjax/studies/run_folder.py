@@ -1,0 +1,120 @@
+"""A run folder: what is in it, who may write to it, and whether it may be resumed."""
+
+import contextlib
+import json
+import platform
+from collections.abc import Iterator, Mapping
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import filelock
+import jax
+from jax.experimental import multihost_utils
+
+from bearingjax.errors import InputError
+from bearingjax.output import csv_text, write_whole
+from bearingjax.training import checkpoints
+
+_PACKAGES = ("bearingjax", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "scikit-learn")
+_OWN_NAMES = ("results.csv", "report.html", "config.json", "models", "checkpoints", "figures")
+# These change how a run is carried out, not its results. Data is compared by its fingerprint.
+_FREE_KEYS = ("checkpoint.", "hosts.", "data.memory_mb", "data.root", "model.weights")
+
+
+class RunFolder:
+    """Every write is atomic. Where there are several hosts, only the first one writes."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.writes = jax.process_index() == 0
+        self.run: dict[str, Any] = {}
+        self._finished: dict[str, dict[str, Any]] = {}
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        if not self.writes:
+            yield
+            return
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            held = filelock.FileLock(self.path / ".lock").acquire(timeout=0)
+        except filelock.Timeout as error:
+            raise InputError(
+                f"Another process is working in {self.path}. Wait for it, or use another --workdir."
+            ) from error
+        with held:
+            yield
+
+    def begin(self, config: Mapping[str, Any], data: Mapping[str, Any]) -> None:
+        """Starts a run, or resumes the one that is here if its config and data are the same."""
+        device = f"{jax.device_count()} × {jax.devices()[0].device_kind}"
+        versions = {name: metadata.version(name) for name in _PACKAGES}
+        self.run = {
+            "format_version": checkpoints.FORMAT_VERSION,
+            "config": json.loads(json.dumps(config).replace("Infinity", '"inf"')),
+            "data": dict(data),
+            "device": device,
+            "versions": versions | {"python": platform.python_version()},
+        }
+        if (self.path / "run.json").exists():
+            self._check_same(read_run(self.path))
+        elif used := [name for name in _OWN_NAMES if (self.path / name).exists()]:
+            raise InputError(
+                f"{self.path} holds {used[0]} but is no run folder. Use an empty --workdir."
+            )
+        for path in (self.path / "evaluations").glob("*.json"):
+            with contextlib.suppress(ValueError):  # A damaged record is simply made again.
+                self._finished[path.stem] = json.loads(path.read_text("utf-8"))
+        if jax.process_count() > 1:
+            multihost_utils.sync_global_devices("run folder read")
+        self.write("run.json", json.dumps(self.run, indent=1))
+        self.write("config.json", json.dumps(self.run["config"], indent=1))
+
+    def _check_same(self, earlier: dict[str, Any]) -> None:
+        changed = [
+            f"{key} was {value!r}, now {self.run['config'].get(key)!r}"
+            for key, value in earlier["config"].items()
+            if self.run["config"].get(key) != value and not key.startswith(_FREE_KEYS)
+        ]
+        if changed:
+            raise InputError(
+                f"{self.path} holds a run with another config ({'; '.join(changed[:4])}). "
+                "Repeat its config to resume it, or use another --workdir."
+            )
+        if earlier["data"]["fingerprint"] != self.run["data"]["fingerprint"]:
+            raise InputError(
+                f"The data has changed since the run in {self.path} began. "
+                "Restore the data to resume it, or use another --workdir."
+            )
+        self.run = earlier
+
+    def write(self, name: str, content: str | bytes) -> None:
+        if self.writes:
+            write_whole(self.path / name, content)
+
+    def write_table(self, name: str, rows: list[dict[str, Any]]) -> None:
+        self.write(name, csv_text(rows, list(dict.fromkeys(key for row in rows for key in row))))
+
+    def finished(self, name: str) -> dict[str, Any] | None:
+        return self._finished.get(name)
+
+    def finish(self, name: str, record: dict[str, Any]) -> None:
+        """Marks a piece of work as done, and drops the checkpoint that led to it."""
+        self.write(f"evaluations/{name}.json", json.dumps(record))
+        self._finished[name] = record
+        if self.writes:
+            checkpoints.remove(self.path / "checkpoints" / name)
+
+
+def read_run(path: Path) -> dict[str, Any]:
+    try:
+        run: dict[str, Any] = json.loads((path / "run.json").read_text("utf-8"))
+        version = run["format_version"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path} is not a run folder: its run.json is missing or damaged. "
+            "Give the folder that a study wrote."
+        ) from error
+    checkpoints.check_version(version, path)
+    return run

@@ -1,0 +1,56 @@
+"""Runs the study that a config names."""
+
+import copy
+import importlib
+import json
+import logging
+import zlib
+from pathlib import Path
+
+from ml_collections import ConfigDict
+
+from bearingjax import runtime
+from bearingjax.data.recording import Catalogue
+from bearingjax.errors import InputError
+from bearingjax.studies.config import check, flatten, load_config
+
+_log = logging.getLogger(__name__)
+
+
+def run(
+    config: ConfigDict | str, workdir: str | Path | None = None, *, data: Catalogue | None = None
+) -> Path:
+    """Runs a study, or resumes it, and returns its folder.
+
+    Args:
+        config: From `load_config`, or a recipe's name.
+        workdir: By default a folder under runs/ that is named after the config.
+        data: Recordings from `from_arrays`, in place of `data.root`.
+    """
+    config = load_config(config) if isinstance(config, str) else copy.deepcopy(config)
+    check(config)
+    runtime.show_progress()
+    runtime.prepare()
+    from bearingjax.studies.run_folder import RunFolder
+    from bearingjax.training import devices
+
+    if config.hosts.coordinator:
+        devices.join_hosts(config.hosts.coordinator, config.hosts.count, config.hosts.index)
+    folder = RunFolder(Path(workdir or _default_folder(config)).expanduser())
+    study = importlib.import_module(f"bearingjax.studies.{config.study}")
+    _log.info("Working in %s", folder.path)
+    try:
+        with folder.locked():
+            study.run(config, folder, data)
+    except OSError as error:
+        raise InputError(
+            f"Cannot go on with {error.filename or folder.path}: {error.strerror or error}. Free "
+            "some disk space or mend the path, then run the same command: finished results are kept."
+        ) from error
+    return folder.path
+
+
+def _default_folder(config: ConfigDict) -> Path:
+    keys = {k: v for k, v in flatten(config).items() if not k.startswith(("hosts.", "checkpoint."))}
+    name = Path(keys.get("data.root") or "simulated").resolve().name
+    return Path("runs") / f"{config.study}-{name}-{zlib.crc32(json.dumps(keys).encode()):08x}"

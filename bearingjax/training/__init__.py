@@ -1,0 +1,1 @@
+"""One training step and loop for every network."""

@@ -1,0 +1,91 @@
+"""Trees of arrays on disk, through Orbax: written whole or not at all, and checked on reading."""
+
+import json
+import shutil
+import zlib
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from bearingjax.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+def check_version(version: Any, path: Path) -> None:
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade bearingjax."
+        )
+
+
+def _checkpointer() -> Any:
+    import orbax.checkpoint as ocp
+
+    # Each host acts alone: the arrays are replicated, and only the first host writes.
+    alone = ocp.options.MultiprocessingOptions(
+        primary_host=jax.process_index(), active_processes={jax.process_index()}
+    )
+    # Weights hardly compress, and trying would take longer than writing them.
+    handler = ocp.PyTreeCheckpointHandler(use_compression=False, multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+
+
+def _checksum(tree: Any, facts: dict[str, Any]) -> int:
+    checksum = zlib.crc32(json.dumps(facts, sort_keys=True).encode())
+    for leaf in jax.tree.leaves(tree):
+        checksum = zlib.crc32(np.ascontiguousarray(leaf).data, checksum)
+    return checksum
+
+
+def save(folder: Path, tree: dict[str, Any], facts: dict[str, Any]) -> None:
+    """Stores nested dicts of arrays, with `facts` as JSON, independent of any device layout."""
+    tree = jax.tree.map(np.asarray, tree)
+    partial = folder.with_name(f".{folder.name}.partial").absolute()
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    try:
+        with _checkpointer() as checkpointer:
+            checkpointer.save(partial / "arrays", tree)
+        header = {"format_version": FORMAT_VERSION, "checksum": _checksum(tree, facts)}
+        text = json.dumps(header | {"facts": facts}, indent=1)
+        (partial / "facts.json").write_text(text, encoding="utf-8")
+    except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
+        shutil.rmtree(partial, ignore_errors=True)
+        raise InputError(
+            f"{folder} could not be written ({str(error).partition(' [')[0][:200]}). If the disk "
+            "is full, free some space and run the same command: finished results are kept."
+        ) from error
+    remove(folder)
+    partial.rename(folder)
+
+
+def remove(folder: Path) -> None:
+    """Deletes a folder so that an interruption cannot leave half of it under its name."""
+    doomed = folder.with_name(f".{folder.name}.removed")
+    shutil.rmtree(doomed, ignore_errors=True)
+    if folder.exists():
+        folder.rename(doomed)
+        shutil.rmtree(doomed)
+
+
+def load(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The tree, as NumPy arrays, and the facts."""
+    try:
+        header = json.loads((folder / "facts.json").read_text("utf-8"))
+        check_version(header["format_version"], folder)
+        with _checkpointer() as checkpointer:
+            tree = checkpointer.restore((folder / "arrays").absolute())
+        if _checksum(tree, header["facts"]) != header["checksum"]:
+            raise ValueError("its checksum does not match")
+    except InputError:
+        raise
+    except Exception as error:  # Orbax and TensorStore raise many kinds, down to Exception.
+        raise InputError(
+            f"The checkpoint {folder} is damaged ({str(error).partition(' [')[0][:120]}). Restore "
+            "it from a copy, or delete that folder and run the study's command to train it again."
+        ) from error
+    return tree, header["facts"]

@@ -1,0 +1,80 @@
+"""A network's outputs for a whole set of examples."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy.special
+
+from bearingjax.training import devices, step
+from bearingjax.training.examples import Arrays, Examples
+from bearingjax.training.optimizers import Params
+
+
+def _batches(
+    model: nn.Module, params: Params, examples: Examples, method: str, batch_size: int
+) -> Iterator[Any]:
+    count, params = len(examples.labels), devices.replicate(params)
+    size = devices.whole_batch(batch_size)
+    for first in range(0, count, size):
+        table, rows = examples.stage(np.minimum(np.arange(first, first + size), count - 1))
+        yield step.apply(params, table, rows.astype(np.int32), model=model, method=method)
+
+
+def outputs(
+    model: nn.Module,
+    params: Params,
+    examples: Examples,
+    method: str = "__call__",
+    batch_size: int = 32,
+) -> Any:
+    """What `method` returns, as NumPy arrays with a row an example."""
+    parts: list[Any] = []
+    for batch in _batches(model, params, examples, method, batch_size):
+        # Fetching one batch behind overlaps reading with computing, and bounds device memory.
+        parts[-1:] = [*jax.device_get(parts[-1:]), batch]
+    return jax.tree.map(lambda *each: np.concatenate(each)[: len(examples.labels)], *parts)
+
+
+def probabilities(model: nn.Module, params: Params, examples: Examples) -> np.ndarray:
+    return np.asarray(scipy.special.softmax(outputs(model, params, examples), axis=-1))
+
+
+def front_bytes(model: nn.Module, params: Params, examples: Examples) -> int:
+    """The memory that one example's `front` features take."""
+    table, _ = examples.stage(np.zeros(devices.whole_batch(32), int))
+    front = functools.partial(model.apply, method="front")
+    shapes = jax.eval_shape(front, {"params": params}, *table)
+    return sum(each.size * each.dtype.itemsize // len(each) for each in shapes)
+
+
+def front_features(model: nn.Module, params: Params, examples: Examples) -> Arrays:
+    """The frozen front's features, computed once and kept on the devices."""
+    # Sizes come from a short series, so that sets of like size share a compiled program.
+    size = devices.whole_batch(32)
+    batches = -(-len(examples.labels) // size)
+    grain = 1 << max(batches.bit_length() - 3, 0)
+    table: Any = None
+    for index, batch in enumerate(_batches(model, params, examples, "front", size)):
+        if table is None:
+            table = _blank(batch, -(-batches // grain) * grain * size)
+        table = jax.block_until_ready(_insert(table, batch, index * size))
+    return Arrays(table, examples.labels, resident=True)
+
+
+@functools.partial(jax.jit, static_argnums=1, keep_unused=True)
+def _blank(batch: tuple, rows: int) -> tuple:
+    return devices.constrain(
+        tuple(jnp.zeros((rows, *each.shape[1:]), each.dtype) for each in batch)
+    )
+
+
+@functools.partial(jax.jit, donate_argnums=0)
+def _insert(table: tuple, batch: tuple, row: int) -> tuple:
+    return jax.tree.map(
+        lambda t, b: jax.lax.dynamic_update_slice_in_dim(t, b, row, 0), table, batch
+    )

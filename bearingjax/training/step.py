@@ -1,0 +1,91 @@
+"""The jitted functions that every network trains and predicts with."""
+
+import functools
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+
+from bearingjax.training import devices
+from bearingjax.training.examples import Table
+from bearingjax.training.optimizers import Params, Rule, make_optimizer, stop_frozen
+
+
+class State(NamedTuple):
+    params: Params
+    optimizer: Any
+
+
+class Stretch(NamedTuple):
+    """Consecutive steps, padded to a fixed number so that one program serves any data set."""
+
+    rows: Any  # [step, batch] rows of the table
+    labels: Any  # [step, batch]
+    weights: Any  # [step, batch], zero for padding
+    learning_rates: Any  # [step]
+    seeds: Any  # [step]
+    steps: Any
+    l2: Any
+
+
+@functools.partial(jax.jit, static_argnames="rule")
+def initial_state(params: Params, rule: Rule) -> State:
+    """A state that owns a copy of `params`, since training overwrites its buffers."""
+    state = State(
+        jax.tree.map(jnp.copy, params), make_optimizer(rule, params, 0.0, 0.0).init(params)
+    )
+    return devices.constrain(state)
+
+
+@functools.partial(jax.jit, static_argnames=("model", "method", "rule"), donate_argnames="state")
+def train_steps(
+    state: State, table: Table, stretch: Stretch, *, model: nn.Module, method: str, rule: Rule
+) -> tuple[State, jax.Array]:
+    """Runs a stretch. Also returns the summed loss and the number of right answers.
+
+    A network may return `(logits, loss)` while training, to add a loss of its own per example.
+    """
+
+    def step(index: Any, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
+        (params, moments), totals = carry
+        labels, weights = stretch.labels[index], stretch.weights[index]
+        inputs = devices.constrain(tuple(each[stretch.rows[index]] for each in table), "batch")
+        count = jnp.sum(weights > 0)
+
+        def loss(params: Params) -> tuple[jax.Array, jax.Array]:
+            variables = {"params": stop_frozen(params, rule.frozen)}
+            rngs = {"dropout": jax.random.key(stretch.seeds[index])}
+            out: Any = model.apply(variables, *inputs, train=True, method=method, rngs=rngs)
+            logits, extra = out if isinstance(out, tuple) else (out, 0.0)
+            losses = optax.softmax_cross_entropy_with_integer_labels(logits, labels) + extra
+            return jnp.sum(weights * losses) / count, logits
+
+        (value, logits), gradients = jax.value_and_grad(loss, has_aux=True)(params)
+        rate = _after(gradients, stretch.learning_rates[index])
+        optimizer = make_optimizer(rule, params, rate, stretch.l2)
+        updates, moments = optimizer.update(gradients, moments, params)
+        right = jnp.sum((logits.argmax(-1) == labels) & (weights > 0))
+        state = State(optax.apply_updates(params, updates), moments)  # type: ignore[arg-type]
+        return devices.constrain(state), totals + jnp.stack([value * count, right])
+
+    carry = (state, jnp.zeros(2))
+    if len(stretch.rows) == 1:
+        return step(0, carry)
+    return jax.lax.fori_loop(0, stretch.steps, step, carry)
+
+
+def _after(gradients: Params, value: jax.Array) -> jax.Array:
+    """`value`, made to depend on every gradient.
+
+    XLA updates a weight in place only if it can prove that the backward pass has finished
+    reading it. Otherwise it copies all the weights at every step.
+    """
+    return value + 0 * sum(leaf.ravel()[0] for leaf in jax.tree.leaves(gradients))
+
+
+@functools.partial(jax.jit, static_argnames=("model", "method"))
+def apply(params: Params, table: Table, rows: jax.Array, *, model: nn.Module, method: str) -> Any:
+    inputs = devices.constrain(tuple(each[rows] for each in table), "batch")
+    return devices.constrain(model.apply({"params": params}, *inputs, method=method))
