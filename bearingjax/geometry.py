@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from bearingjax.errors import InputError
 
+CLASSES = ("healthy", "inner", "outer", "ball")
+
 
 class Orders(NamedTuple):
     """Events per shaft turn. `ball` is twice the spin rate: a flaw strikes both races."""
@@ -22,6 +24,9 @@ class Orders(NamedTuple):
 BEARINGS: dict[str, tuple[int, float, float, float]] = {
     "6203": (8, 6.7462, 28.4988, 0.0),
     "6205": (9, 7.94, 39.04, 0.0),
+    "ER16K": (9, 7.94, 38.52, 0.0),
+    "UER204": (8, 7.92, 34.55, 0.0),
+    "ZA2115": (16, 8.4074, 71.501, 15.17),
 }
 
 

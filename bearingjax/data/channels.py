@@ -115,9 +115,9 @@ class Contents:
                     f"NaN or infinite values, the first at sample {np.argmin(finite) + 1}. "
                     "Cut them out or export the file again."
                 )
-        return signals, self._rate_hz(chosen, stated_hz)
+        return signals, self.rate_of(chosen, stated_hz)
 
-    def _rate_hz(self, chosen: Sequence[Channel], stated_hz: float | None) -> float:
+    def rate_of(self, chosen: Sequence[Channel], stated_hz: float | None) -> float:
         if stated_hz is not None and not 0 < stated_hz < math.inf:
             raise InputError(f"{self.file}: the rate must be a positive number, not {stated_hz}.")
         rates = [channel.rate_hz for channel in chosen if channel.rate_hz]

@@ -142,3 +142,9 @@ def lessmeier_real_damage() -> list[Holdout]:
         )
         for test in itertools.combinations(rows, 2)
     ]
+
+
+LESSMEIER = {
+    "artificial_to_real": lessmeier_artificial_to_real,
+    "real_damage": lessmeier_real_damage,
+}

@@ -15,10 +15,13 @@ from bearingjax.errors import InputError
 # What a score under each split cannot show. It is printed wherever such a score is.
 CAVEATS = {
     "bearing": "test bearings are unseen, but they ran on the same rig: other machines may differ",
+    "damaged_bearing": "damaged test bearings are unseen, but a class with one bearing is divided "
+    "in time: it cannot show false alarms on unseen bearings",
     "recording": "test recordings are of bearings seen in training: it cannot show unseen bearings",
     "time": "test data is a later stretch of the training recordings: it cannot show unseen "
     "bearings or mountings",
-    "window": "test windows share samples with training windows: the score is inflated by leakage",
+    "window": "test windows lie among the training windows, sharing samples where they overlap: "
+    "the score is inflated by leakage",
 }
 TRAIN, VALIDATION, TEST, UNUSED = 0, 1, 2, 3
 
@@ -33,7 +36,7 @@ class WindowSet:
     def __len__(self) -> int:
         return len(self.start)
 
-    def __getitem__(self, rows: np.ndarray) -> "WindowSet":
+    def __getitem__(self, rows: np.ndarray | slice) -> "WindowSet":
         return WindowSet(self.recording[rows], self.start[rows])
 
     def __add__(self, other: "WindowSet") -> "WindowSet":
@@ -63,7 +66,7 @@ class Cut:
 
 def units(dataset: Dataset, kind: str) -> np.ndarray:
     """The held-out unit that each recording belongs to. Rows of one file stay together."""
-    return dataset.column("bearing" if kind == "bearing" else "file")
+    return dataset.column("bearing" if kind.endswith("bearing") else "file")
 
 
 def make_split(dataset: Dataset, kind: str, cut: Cut, seed: int) -> Split:
@@ -154,7 +157,8 @@ def hold_out(dataset: Dataset, cut: Cut, train: Collection[str], test: Collectio
     bearings = dataset.column("bearing")
     trained, tested = np.isin(bearings, list(train)), np.isin(bearings, list(test))
     roles = np.select([trained & tested, trained, tested], [-1, TRAIN, TEST], UNUSED)
-    return split_by_roles(dataset, "bearing", cut, roles)
+    kind = "damaged_bearing" if (trained & tested).any() else "bearing"
+    return split_by_roles(dataset, kind, cut, roles)
 
 
 def split_by_roles(dataset: Dataset, kind: str, cut: Cut, roles: np.ndarray | None) -> Split:
@@ -200,6 +204,9 @@ def _windows(dataset: Dataset, cut: Cut, index: int, begin: float, end: float) -
             f"{dataset.rate_hz:g} Hz, of which this split uses {last - first} in one piece, and "
             f"a window needs {window}. Use a shorter window, or leave the file out."
         )
+    # On the grid that `predict` uses for a whole file, where a window of that grid fits.
+    aligned = -(-first // stride) * stride
+    first = aligned if last - aligned >= window else first
     starts = np.arange(first, last - window + 1, stride)
     return WindowSet(np.full(len(starts), index), starts)
 
@@ -221,6 +228,15 @@ def _random_windows(dataset: Dataset, cut: Cut, rng: np.random.Generator) -> Spl
         roles[rows[:tests]] = TEST
         roles[rows[tests : tests + checks]] = VALIDATION
     return Split("window", *(every[roles == role] for role in (TRAIN, VALIDATION, TEST)))
+
+
+def spread_order(windows: WindowSet, seed: int) -> np.ndarray:
+    """A random order of the windows whose every beginning covers the recordings evenly."""
+    order = np.random.default_rng(seed).permutation(len(windows))
+    within, turn = windows.recording[order], np.zeros(len(windows), int)
+    for index in np.unique(within):
+        turn[within == index] = np.arange(np.count_nonzero(within == index))
+    return order[np.argsort(turn, kind="stable")]
 
 
 def folds(

@@ -97,3 +97,11 @@ def pooled(probabilities: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, n
     totals = np.zeros((len(names), probabilities.shape[1]))
     np.add.at(totals, group, probabilities)
     return names, totals / counts[:, None]
+
+
+def calibration_error(labels: np.ndarray, probabilities: np.ndarray) -> float:
+    """The mean gap between confidence and accuracy, over ten bins of confidence."""
+    confidence = probabilities.max(-1)
+    gaps = confidence - (probabilities.argmax(-1) == labels)
+    bins = np.minimum(10 * confidence, 9).astype(int)
+    return float(np.abs(np.bincount(bins, gaps)).sum() / len(labels))

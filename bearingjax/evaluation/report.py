@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from bearingjax.data.splits import CAVEATS
 from bearingjax.evaluation import figures
@@ -152,12 +153,7 @@ def details(evaluations: Sequence[Evaluation], *, roc: bool = True) -> list[Sect
             title: each["history"] for title, each in first.items() if each["history"]
         }:
             drawn["training", "Training curves, first seed."] = figures.training_curves(histories)
-        drawn["confusion", "Test examples, summed over seeds."] = figures.confusions(
-            {
-                title: (np.sum([e["test"]["confusion"] for e in each], 0), each[0]["classes"])
-                for title, each in titles.items()
-            }
-        )
+        drawn["confusion", "Test examples, summed over seeds."] = summed_confusions(titles)
         if roc:
             drawn["roc", "One-against-rest ROC curves, first seed."] = figures.roc_curves(
                 {title: (each["test"]["roc"], each["classes"]) for title, each in first.items()}
@@ -167,11 +163,23 @@ def details(evaluations: Sequence[Evaluation], *, roc: bool = True) -> list[Sect
             Picture(f"{number + 1}-{name}-{group}", caption, figures.stamp(figure, mark))
             for (name, caption), figure in drawn.items()
         ]
-        sections.append(Section(group, [*pictures, _by_bearing(titles)]))
+        sections.append(Section(group, [*pictures, by_bearing(titles)]))
     return sections
 
 
-def _by_bearing(titles: Mapping[str, Sequence[Evaluation]]) -> Table:
+def summed_confusions(titles: Mapping[str, Sequence[Evaluation]]) -> Figure:
+    return figures.confusions(
+        {
+            title: (
+                np.sum([each["test"]["confusion"] for each in members], 0),
+                members[0]["classes"],
+            )
+            for title, members in titles.items()
+        }
+    )
+
+
+def by_bearing(titles: Mapping[str, Sequence[Evaluation]]) -> Table:
     counts: dict[tuple[str, str], dict[str, np.ndarray]] = collections.defaultdict(dict)
     for title, members in titles.items():
         for bearing, label, right, total in (row for each in members for row in each["bearings"]):

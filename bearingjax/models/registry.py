@@ -6,10 +6,13 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from bearingjax.models.compact import Compact
 from bearingjax.models.fused_cnn import FusedCNN
 
 
 def build(name: str, classes: int) -> nn.Module:
+    if name == "compact":
+        return Compact(classes)
     return FusedCNN(classes, accelerated=jax.default_backend() != "cpu")
 
 

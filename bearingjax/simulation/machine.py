@@ -29,6 +29,8 @@ class Damage:
         roughness: Share of the power in bursts of friction noise, as from a worn patch.
         width: Length of such a burst, and delay of the exit impact, as a share of an interval.
         exit_strength: The impact on leaving the flaw, relative to that on entering it.
+        unevenness: Log-normal spread of the elements' sizes, which repeats with the cage.
+        fading: Log-normal spread of slow changes in strength, as when a ball's axis wanders.
     """
 
     site: str
@@ -40,6 +42,8 @@ class Damage:
     roughness: float = 0.0
     width: float = 0.1
     exit_strength: float = 0.0
+    unevenness: float = 0.0
+    fading: float = 0.0
 
 
 @dataclasses.dataclass(frozen=True)

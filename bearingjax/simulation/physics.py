@@ -94,6 +94,12 @@ def _impacts(bearing: Bearing, damage: Damage, shaft: Shaft, rng: Rng) -> np.nda
     strengths = (load + 0.03) * rng.lognormal(0, damage.scatter, count)
     if damage.site == "ball":
         strengths[::2] *= rng.uniform(0.3, 1)  # The inner race is further from the sensor.
+    elif damage.unevenness:
+        elements = round(bearing.orders.outer + bearing.orders.inner)
+        strengths *= np.resize(rng.lognormal(0, damage.unevenness, elements), count)
+    if damage.fading:
+        spells = rng.lognormal(0, damage.fading, count // 16 + 2)
+        strengths *= np.interp(np.arange(count) / 16, np.arange(len(spells)), spells)
     exits = turns + damage.width / order
     train = shaft.impulses(
         shaft.position(np.r_[turns, exits]), np.r_[strengths, -damage.exit_strength * strengths]

@@ -36,9 +36,17 @@ def _mounted(rng: np.random.Generator, *modes: Mode) -> Path:
 
 
 def motor_rig(
-    *, seconds: float = 2.0, repeats: int = 2, rate_hz: float = MOTOR_RATE_HZ
+    *,
+    seconds: float = 2.0,
+    repeats: int = 2,
+    rate_hz: float = MOTOR_RATE_HZ,
+    telling_currents: bool = True,
 ) -> Catalogue:
-    """Ten 6203 bearings a class on a motor, under Paderborn's four conditions."""
+    """Ten 6203 bearings a class on a motor, under Paderborn's four conditions.
+
+    Args:
+        telling_currents: False leaves the currents without any trace of the damage.
+    """
     recordings = [
         Recording(
             f"{condition}_{label}{number}_{repeat}",
@@ -55,12 +63,14 @@ def motor_rig(
     ]
 
     def load(recording: Recording) -> Waveform:
-        return motor_waveform(recording, rate_hz, round(seconds * rate_hz))
+        return motor_waveform(recording, rate_hz, round(seconds * rate_hz), telling_currents)
 
     return Catalogue("simulated", recordings, load, source=PADERBORN_SOURCE)
 
 
-def motor_waveform(recording: Recording, rate_hz: float, samples: int) -> Waveform:
+def motor_waveform(
+    recording: Recording, rate_hz: float, samples: int, telling_currents: bool = True
+) -> Waveform:
     """Both phase currents and the vibration of one run. The bearing's name fixes its traits."""
     rpm, torque_nm, force_n = CONDITIONS[recording.condition]
     own, run = _rng(recording.bearing), _rng(recording.file)
@@ -96,7 +106,8 @@ def motor_waveform(recording: Recording, rate_hz: float, samples: int) -> Wavefo
     bearing = Bearing(geometry.from_designation("6203"), tuple(damage), own.uniform(-0.01, 0.003))
     shaft = physics.Shaft(rpm, machine.wander, rate_hz, samples, run)
     vibration = own.lognormal(0, 0.4) * physics.vibration(machine, bearing, shaft, run)
-    signals = np.vstack([physics.currents(bearing, shaft, run, torque_nm=torque_nm), vibration])
+    felt = bearing if telling_currents else Bearing(bearing.orders)
+    signals = np.vstack([physics.currents(felt, shaft, run, torque_nm=torque_nm), vibration])
     return Waveform(signals.astype(np.float32), rate_hz, PADERBORN_SENSORS)
 
 

@@ -39,7 +39,11 @@ _RANGES: list[tuple[str, Callable[[float], bool], str]] = [
     (r"data\.window", lambda value: value >= 10, "at least 10"),
     (r"folds", lambda value: value == 0 or value >= 2, "at least 2, or 0 for none"),
     (r"seed$", lambda value: 0 <= value < 2**30, "from 0 to 2**30"),
-    (r"l2|every_seconds|index|max_images", lambda value: 0 <= value < math.inf, "0 or more"),
+    (
+        r"l2|every_seconds|index|max_images|explained",
+        lambda value: 0 <= value < math.inf,
+        "0 or more",
+    ),
     (r"", lambda value: 0 < value < math.inf, "above 0"),
 ]
 

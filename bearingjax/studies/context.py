@@ -32,6 +32,7 @@ class Job:
         group: The heading that it appears under in the report; by default, its target.
         title: Its name there; by default, its variant.
         columns: Further columns of its row. They are part of its name.
+        minor: Its model is stored only if checkpoint.models is "all".
     """
 
     variant: str
@@ -41,13 +42,14 @@ class Job:
     group: str = ""
     title: str = ""
     columns: dict[str, Any] = dataclasses.field(default_factory=dict)
+    minor: bool = False
 
     @property
     def name(self) -> str:
         """Names its model and its files."""
         extras = [f"{key}_{value}" for key, value in self.columns.items() if value is not None]
         text = "-".join([self.variant, self.target, *extras, f"seed{self.seed}"])
-        safe = "-".join(page.slug(part) for part in text.split("-"))
+        safe = "-".join(page.slug(part) for part in text.split("-"))[:160]
         return safe if safe == text else f"{safe}-{zlib.crc32(text.encode()):08x}"
 
 
@@ -64,14 +66,18 @@ class Study:
     """A resolved config, its data and its folder."""
 
     def __init__(
-        self, config: ConfigDict, data: Dataset, folder: RunFolder, notes: Sequence[str] = ()
+        self,
+        config: ConfigDict,
+        data: Dataset,
+        folder: RunFolder,
+        notes: Sequence[str] = (),
+        weights_sha256: str = "",
     ) -> None:
         self.config, self.data, self.folder = config, data, folder
-        self.seeds = range(config.seed, config.seed + config.repeats)
         self.evaluations: list[dict[str, Any]] = []
         summary = {
             "kind": data.kind,
-            "fingerprint": data.fingerprint,
+            "fingerprint": data.fingerprint + weights_sha256,
             "recordings": len(data.recordings),
             "rate_hz": data.rate_hz,
             "channels": data.channels,
@@ -105,14 +111,24 @@ class Study:
         return facts | {"start": int(windows.start[row])}
 
     def keeps_model(self, job: Job) -> bool:
-        first = job.seed == self.config.seed
-        return first or job.variant == "source" or self.config.checkpoint.models == "all"
+        # A transfer that is resumed needs its source model, whatever the seed.
+        needed = job.variant == "source" and "targets" in self.config.data and not job.minor
+        first = job.seed == self.config.seed and not job.minor
+        return first or needed or self.config.checkpoint.models == "all"
 
     def save_model(self, job: Job, tree: dict[str, Any], facts: dict[str, Any]) -> None:
         if self.folder.writes and self.keeps_model(job):
             data = self.data
-            shared = {"classes": data.classes, "channels": data.channels, "rate_hz": data.rate_hz}
+            shared: dict[str, Any] = {
+                "classes": data.classes,
+                "channels": data.channels,
+                "rate_hz": data.rate_hz,
+            }
             shared |= {"simulated": data.kind == "simulated", "sensors": self.config.data.sensors}
+            speeds = {each.rpm for each in data.recordings if each.condition == job.target}
+            orders = {each.orders for each in data.recordings}
+            shared["rpm"] = sorted(filter(None, speeds))
+            shared["orders"] = sorted(filter(None, orders))
             origin = {"variant": job.variant, "condition": job.target, "seed": job.seed}
             checkpoints.save(self.folder.path / "models" / job.name, tree, shared | origin | facts)
 

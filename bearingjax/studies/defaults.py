@@ -31,6 +31,7 @@ def default_config(study: str, preset: str, *, presets: tuple[str, ...] = ("pape
         "learning_rate": 1e-3,
         "l2": 0.01,
         "keep": "last" if preset == "paper" else "best",
+        "shift": preset != "paper",
         "balance": False,
     }
     config.checkpoint = {"every_seconds": 20.0, "models": "first_seed"}

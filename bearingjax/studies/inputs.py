@@ -12,6 +12,7 @@ from bearingjax.data.dataset import Dataset
 from bearingjax.data.recording import Catalogue
 from bearingjax.data.splits import Cut
 from bearingjax.errors import InputError
+from bearingjax.models import compact
 from bearingjax.simulation import rigs
 
 PAPER_WINDOW, PAPER_EPOCHS = 10_000, 50
@@ -26,18 +27,27 @@ def fill(group: ConfigDict, **values: object) -> None:
             group[key] = value
 
 
-def open_motor_data(config: ConfigDict) -> Catalogue:
+def open_motor_data(
+    config: ConfigDict, *, seconds: float = 2.0, telling_currents: bool = True
+) -> Catalogue:
     if config.data.root:
         return dataset.open_folder(config.data.root)
     # Long enough for any split at the chosen window.
-    return rigs.motor_rig(seconds=max(2.0, 6 * (config.data.window or 0) / rigs.MOTOR_RATE_HZ))
+    seconds = max(seconds, 6 * (config.data.window or 0) / rigs.MOTOR_RATE_HZ)
+    return rigs.motor_rig(seconds=seconds, telling_currents=telling_currents)
+
+
+def choose_source(config: ConfigDict, catalogue: Catalogue) -> str:
+    known = catalogue.conditions
+    fill(config.data, source=catalogue.source if catalogue.source in known else known[0])
+    config.data.source = match_conditions([config.data.source], known)[0]
+    return str(config.data.source)
 
 
 def choose_conditions(config: ConfigDict, catalogue: Catalogue) -> list[str]:
     """Fills in the source, and the targets where the study has them. Returns all of these."""
     known = catalogue.conditions
-    fill(config.data, source=catalogue.source if catalogue.source in known else known[0])
-    config.data.source = match_conditions([config.data.source], known)[0]
+    choose_source(config, catalogue)
     if "targets" not in config.data:
         return [config.data.source]
     fill(config.data, targets=tuple(name for name in known if name != config.data.source))
@@ -48,6 +58,12 @@ def choose_conditions(config: ConfigDict, catalogue: Catalogue) -> list[str]:
             f"Set data.source and data.targets to different conditions of: {', '.join(known)}."
         )
     return [config.data.source, *config.data.targets]
+
+
+def source_only(config: ConfigDict, catalogue: Catalogue) -> Catalogue:
+    source = choose_source(config, catalogue)
+    kept = [each for each in catalogue.recordings if each.condition == source]
+    return dataclasses.replace(catalogue, recordings=kept)
 
 
 def match_conditions(names: Sequence[str], known: Sequence[str]) -> tuple[str, ...]:
@@ -97,6 +113,12 @@ def fill_window(config: ConfigDict, catalogue: Catalogue) -> None:
     fill(config.data, stride=config.data.window // 2)
 
 
+def check_window(config: ConfigDict) -> None:
+    if config.model.name == "compact" and config.data.window < compact.MIN_WINDOW:
+        raise InputError(f"The compact network needs data.window of {compact.MIN_WINDOW} or more.")
+
+
 def cut(config: ConfigDict, **changes: Any) -> Cut:
+    check_window(config)
     keys = (field.name for field in dataclasses.fields(Cut))
     return Cut(**{key: config.data[key] for key in keys if key in config.data} | changes)

@@ -23,13 +23,18 @@ class Network:
 
 
 class Trainer:
-    def __init__(self, study: Study) -> None:
+    """`sensors` narrows it to some of the data's sensors, for an ablation."""
+
+    def __init__(self, study: Study, sensors: slice = slice(None)) -> None:
+        self.sensors = sensors
         self.study, self.config, self.data = study, study.config, study.data
         self.window = self.config.data.window
         self.model = registry.build(self.config.model.name, len(self.data.classes))
 
     def fresh(self, seed: int) -> Params:
-        return registry.initial_params(self.model, seed, len(self.data.channels), self.window)
+        return registry.initial_params(
+            self.model, seed, len(self.data.channels[self.sensors]), self.window
+        )
 
     def scaling(self, train: WindowSet) -> Scaling:
         store = self.data.store
@@ -44,7 +49,7 @@ class Trainer:
         return Scaling()
 
     def examples(self, windows: WindowSet, scaling: Scaling, **options: Any) -> Windows:
-        return Windows(self.data, windows, self.window, scaling, **options)
+        return Windows(self.data, windows, self.window, scaling, sensors=self.sensors, **options)
 
     def outcome(self, network: Network, windows: WindowSet) -> Outcome:
         examples = self.examples(windows, network.scaling)
@@ -68,18 +73,27 @@ class Trainer:
         fit = self.fit(job.name, Network(params, scaling), split, settings)
         return self.conclude(job, Network(fit.params, scaling), split, fit, **recorded)
 
-    def conclude(
-        self, job: Job, network: Network, split: Split, fit: loop.Fit | None, **recorded: Any
-    ) -> Network:
+    def by_steps(self, seed: int, split: Split) -> loop.Settings:
+        """Cosine decay over about 600 steps, whatever the size of the data, unless epochs are set."""
+        epochs = self.config.train.epochs or max(5, round(20_000 / len(split.train)))
+        return self.study.settings(seed, epochs=epochs, schedule="cosine")
+
+    def save(self, job: Job, network: Network, split: Split) -> None:
         facts = {
             "kind": "windows",
             "network": self.config.model.name,
             "window": self.window,
             "stride": self.config.data.stride,
             "scaling": network.scaling,
+            "channels": self.data.channels[self.sensors],
             "seen": self.reach(split.train + split.validation),
         }
         self.study.save_model(job, network.params, facts)
+
+    def conclude(
+        self, job: Job, network: Network, split: Split, fit: loop.Fit | None, **recorded: Any
+    ) -> Network:
+        self.save(job, network, split)
         test, train = self.outcome(network, split.test), self.outcome(network, split.train)
         self.study.record(job, split.kind, test, train, fit, **recorded)
         return network

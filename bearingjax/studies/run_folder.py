@@ -84,8 +84,8 @@ class RunFolder:
             )
         if earlier["data"]["fingerprint"] != self.run["data"]["fingerprint"]:
             raise InputError(
-                f"The data has changed since the run in {self.path} began. "
-                "Restore the data to resume it, or use another --workdir."
+                f"The data, or the weights that it starts from, changed since the run in {self.path} "
+                "began. Restore them to resume it, or use another --workdir."
             )
         self.run = earlier
 

@@ -38,11 +38,8 @@ VARIANTS = {
 def run(config: ConfigDict, folder: RunFolder, catalogue: Catalogue | None) -> None:
     catalogue = catalogue or inputs.open_motor_data(config)
     if small := inputs.shrinks(config, catalogue):
-        others = [
-            name
-            for name in catalogue.conditions
-            if name != (config.data.source or catalogue.source)
-        ]
+        source_name = inputs.choose_source(config, catalogue)
+        others = [name for name in catalogue.conditions if name != source_name]
         inputs.fill(config.data, targets=tuple(others[:1]))
     inputs.fill_window(config, catalogue)
     inputs.fill(config.train, epochs=inputs.BUILT_IN_EPOCHS if small else inputs.PAPER_EPOCHS)
@@ -102,6 +99,9 @@ def _transfer(
             learning_rate=rate,
             rule=Rule(frozen=variant.frozen),
         )
+        if name != "scratch":
+            # Fixed windows, as in the paper, so that a frozen front's features can be kept.
+            settings = dataclasses.replace(settings, shift=False)
         del fresh
         trainer.train(job, params, split, settings)
 

@@ -19,8 +19,14 @@ Table = tuple[jax.Array, ...]
 class Examples(Protocol):
     labels: np.ndarray
 
-    def stage(self, indices: np.ndarray) -> tuple[Table, np.ndarray]:
-        """A network's inputs on the devices, and the row of each of `indices` in them."""
+    def stage(
+        self, indices: np.ndarray, shifts: np.ndarray | None = None
+    ) -> tuple[Table, np.ndarray]:
+        """A network's inputs on the devices, and the row of each of `indices` in them.
+
+        Args:
+            shifts: How far to move each window towards the next, from 0 to 1.
+        """
 
 
 class Arrays:
@@ -36,7 +42,9 @@ class Arrays:
         self.labels, self._resident = labels, resident
         self._arrays = devices.replicate(arrays) if resident else arrays
 
-    def stage(self, indices: np.ndarray) -> tuple[Table, np.ndarray]:
+    def stage(
+        self, indices: np.ndarray, shifts: np.ndarray | None = None
+    ) -> tuple[Table, np.ndarray]:
         if self._resident:
             return self._arrays, indices
         return _in_order(tuple(array[indices.ravel()] for array in self._arrays), indices)
@@ -67,11 +75,16 @@ class Windows:
         scaling: Scaling,
         *,
         labels: np.ndarray | None = None,
+        sensors: slice = slice(None),
         resident: bool | None = None,
     ) -> None:
         self.labels = dataset.labels[windows.recording] if labels is None else labels
         self._store, self._windows, self._window = dataset.store, windows, window
-        self._scaling = scaling
+        self._scaling, self._sensors = scaling, sensors
+        # A window may move up to the next one that it touches, so it reads only this set's samples.
+        gaps = np.diff(windows.start, append=0)
+        joined = np.diff(windows.recording, append=-1) == 0
+        self._slack = np.where(joined & (gaps > 0) & (gaps <= window), gaps, 0)
         self._cues = np.stack([cues_of(each, dataset.rate_hz) for each in dataset.recordings])
         self._used = np.unique(windows.recording)
         lengths = np.array(dataset.store.lengths)[self._used]
@@ -84,8 +97,13 @@ class Windows:
     def _signals(self) -> jax.Array:
         return devices.replicate(np.concatenate([self._store[i] for i in self._used], axis=1))
 
-    def stage(self, indices: np.ndarray) -> tuple[Table, np.ndarray]:
+    def stage(
+        self, indices: np.ndarray, shifts: np.ndarray | None = None
+    ) -> tuple[Table, np.ndarray]:
         chosen = self._windows[indices.ravel()]
+        if shifts is not None:
+            moves = (shifts * self._slack[indices]).astype(int).ravel()
+            chosen = WindowSet(chosen.recording, chosen.start + moves)
         if self._resident:
             starts = (self._offsets[chosen.recording] + chosen.start).astype(np.int32)
             raw = _gather(self._signals, devices.replicate(starts), self._window)
@@ -94,7 +112,9 @@ class Windows:
             for out, recording, start in zip(read, chosen.recording, chosen.start, strict=True):
                 self._store.read_into(out, recording, start)
             raw = devices.replicate(read)
-        return _in_order((scale(raw, self._scaling), self._cues[chosen.recording]), indices)
+        scaled = scale(raw, self._scaling)
+        scaled = scaled if self._sensors == slice(None) else scaled[:, self._sensors]
+        return _in_order((scaled, self._cues[chosen.recording]), indices)
 
 
 @functools.partial(jax.jit, static_argnames="window")

@@ -29,6 +29,7 @@ class Settings:
     Attributes:
         schedule: "constant", "cosine", or "steps" (times 0.2 every 10 epochs).
         keep: "best" for the best validation epoch, the latest among equals; or "last".
+        shift: Cuts the windows at other offsets in every epoch.
         balance: Weights each class by the inverse of its frequency.
     """
 
@@ -39,6 +40,7 @@ class Settings:
     rule: Rule = Rule()  # noqa: RUF009
     schedule: str = "constant"
     keep: str = "best"
+    shift: bool = False
     balance: bool = False
     seed: int = 0
 
@@ -173,9 +175,12 @@ def _stretches(
     rates = _learning_rates(settings, epoch - 1 + np.arange(len(order)) / steps)
     seeds = rng.integers(2**31, size=steps, dtype=np.int32)
     seeds = np.resize(seeds, len(order))
+    shifts = rng.random(count)[order]
     for first in range(0, steps, length):
         part = slice(first, first + length)
-        table, rows = train.stage(np.maximum(order[part], 0))
+        table, rows = train.stage(
+            np.maximum(order[part], 0), shifts[part] if settings.shift else None
+        )
         stretch = step.Stretch(
             rows.astype(np.int32),
             labels[part],

@@ -1,0 +1,112 @@
+"""bearingjax diagnose"""
+
+import argparse
+import collections
+import textwrap
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bearingjax import geometry
+from bearingjax.commands import batch
+from bearingjax.errors import InputError
+
+if TYPE_CHECKING:
+    from bearingjax.diagnosis.verdict import Diagnosis
+
+_PASSED_ON = (
+    "rpm",
+    "rate_hz",
+    "channels",
+    "tachometer",
+    "pulses_per_turn",
+    "baseline",
+    "baseline_rpm",
+    "weights",
+)
+_WORKERS = 3
+
+
+def main(arguments: argparse.Namespace) -> int:
+    jobs = _jobs(arguments)
+    page = None
+    if arguments.report:
+        path = batch.output_path(arguments.report, ".htm")
+        from bearingjax.diagnosis.evidence_page import EvidencePage
+
+        page = EvidencePage()
+    width, failures = min(60, max(len(name) for name, _ in jobs)), 0
+    table = len(jobs) > 1 and not arguments.json
+    if table:
+        print(f"{'file':{width}}  {'verdict':12}  healthy  inner  outer   ball")
+    for name, future in _in_order(jobs):
+        try:
+            diagnosis = future.result()
+        except InputError as error:
+            failures += 1
+            batch.complain(name, error, as_json=arguments.json)
+            if page:
+                page.add_error(name, str(error))
+            continue
+        if arguments.json:
+            batch.emit(diagnosis.as_json() | {"file": name})
+        else:
+            print(
+                _row(name, width, diagnosis) if table else _paragraph(name, diagnosis), flush=True
+            )
+        if page:
+            page.add(diagnosis)
+    if page:
+        page.write(path)
+    return int(failures > 0)
+
+
+def _jobs(arguments: argparse.Namespace) -> list[tuple[str, dict[str, Any]]]:
+    """Each file's name and its arguments. A manifest's cells come before the options."""
+    if bool(arguments.files) == bool(arguments.manifest):
+        raise InputError("Give either the files to diagnose, or --manifest=CSV.")
+    options = {key: getattr(arguments, key) for key in _PASSED_ON}
+    described = (arguments.bearing, arguments.geometry, arguments.orders)
+    if arguments.files or any(described):
+        options["orders"] = geometry.resolve(*described)
+    if arguments.files:
+        return [(file, options | {"source": file}) for file in arguments.files]
+    from bearingjax.data.manifest import open_manifest
+
+    manifest, jobs = Path(arguments.manifest), []
+    for row in open_manifest(manifest, labelled=False).recordings:
+        own = {key: getattr(row, key) for key in ("rpm", "rate_hz", "channels", "orders")}
+        own = {key: value for key, value in own.items() if value}
+        jobs.append((row.file, options | own | {"source": manifest.parent / row.file}))
+    return jobs
+
+
+def _in_order(jobs: list[tuple[str, dict[str, Any]]]) -> Iterator[tuple[str, "Future[Diagnosis]"]]:
+    """Works a few files ahead, so that reading one overlaps with computing another."""
+    from bearingjax import runtime
+    from bearingjax.diagnosis.api import diagnose
+
+    runtime.prepare()
+    ahead: collections.deque[tuple[str, Future[Diagnosis]]] = collections.deque()
+    with ThreadPoolExecutor(_WORKERS) as pool:
+        for name, options in jobs:
+            ahead.append((name, pool.submit(diagnose, **options)))
+            if len(ahead) > _WORKERS:
+                yield ahead.popleft()
+        yield from ahead
+
+
+def _row(name: str, width: int, diagnosis: "Diagnosis") -> str:
+    shares = "  ".join(f"{share:5.0%}" for share in diagnosis.probabilities.values())
+    cause = f"  {diagnosis.reason.partition('. ')[0]}" * (diagnosis.verdict == "inconclusive")
+    return f"{name:{width}}  {diagnosis.verdict:12}    {shares if diagnosis.evidence else '':26}{cause}"
+
+
+def _paragraph(name: str, diagnosis: "Diagnosis") -> str:
+    lines = [diagnosis.reason, *diagnosis.notes]
+    if diagnosis.evidence:
+        shares = ", ".join(f"{key} {share:.0%}" for key, share in diagnosis.probabilities.items())
+        lines.append(f"Probabilities: {shares}. Speed: {diagnosis.rpm:g} rpm.")
+    body = (textwrap.fill(line, 96, initial_indent="  ", subsequent_indent="  ") for line in lines)
+    return "\n".join([f"{name}: {diagnosis.verdict}", *body])

@@ -1,0 +1,53 @@
+"""bearingjax predict"""
+
+import argparse
+import sys
+
+from bearingjax.commands import batch
+from bearingjax.deployment.predictor import Model, Prediction, load_model
+from bearingjax.errors import InputError
+
+
+def open_model(arguments: argparse.Namespace) -> Model:
+    model = load_model(arguments.run, arguments.model)
+    more = " and more" * (len(model.others) > 8)
+    others = f" With --model: {', '.join(model.others[:8])}{more}." * bool(
+        model.others and not arguments.model
+    )
+    print(f"Using the model {model.name}.{others}", file=sys.stderr)
+    return model
+
+
+def main(arguments: argparse.Namespace) -> int:
+    model, failures = open_model(arguments), 0
+    options = {key: getattr(arguments, key) for key in ("rate_hz", "rpm", "channels", "orders")}
+    for file in arguments.files:
+        try:
+            _show(model.predict(file, **options), model, arguments)
+        except InputError as error:
+            failures += 1
+            batch.complain(file, error, as_json=arguments.json)
+    return int(failures > 0)
+
+
+def _show(prediction: Prediction, model: Model, arguments: argparse.Namespace) -> None:
+    pairs = zip(
+        prediction.window_starts_s.tolist(), prediction.window_probabilities.tolist(), strict=True
+    )
+    windows = [
+        {"start_s": start, "probabilities": dict(zip(model.classes, shares, strict=True))}
+        for start, shares in (pairs if arguments.windows else ())
+    ]
+    if arguments.json:
+        keys = ("file", "verdict", "probabilities", "channels", "notes")
+        result = {key: getattr(prediction, key) for key in keys} | {"model": model.name}
+        return batch.emit(result | ({"windows": windows} if arguments.windows else {}))
+
+    def listed(shares: dict[str, float]) -> str:
+        return ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
+
+    print(f"{prediction.file}: {prediction.verdict} ({listed(prediction.probabilities)})")
+    lines = [f"{each['start_s']:9.3f} s  {listed(each['probabilities'])}" for each in windows]
+    for line in (*prediction.notes, *lines):
+        print(f"  {line}")
+    return None

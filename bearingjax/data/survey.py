@@ -1,0 +1,147 @@
+"""A folder of recordings: a draft of its manifest, its duplicates and its shortcuts."""
+
+import collections
+import dataclasses
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bearingjax.data import formats, inspection, manifest
+from bearingjax.data.recording import HEALTHY, Recording
+from bearingjax.errors import InputError
+from bearingjax.output import csv_text
+
+_NOT_RECORDINGS = {
+    ".md",
+    ".pdf",
+    ".png",
+    ".jpg",
+    ".html",
+    ".json",
+    ".py",
+    ".zip",
+    ".rar",
+    ".xlsx",
+    ".tdms_index",
+}
+_LABELS = {
+    HEALTHY: r"healthy|normal|baseline|good|ok|n|h",
+    "inner": r"inner|ir|bpfi|i",
+    "outer": r"outer|or|bpfo|o",
+    "ball": r"ball|roller|bsf|b",
+}
+
+
+@dataclasses.dataclass
+class Entry:
+    """One file. `summary` is None, and `error` says why, if it could not be read."""
+
+    recording: Recording
+    summary: dict[str, Any] | None = None
+    error: InputError | None = None
+    digest: str = ""
+    gain: float = 0.0
+
+
+def survey(folder: Path, rate_hz: float | None = None) -> Iterator[Entry]:
+    """Reads the files that the folder's manifest lists, or else all that may be recordings."""
+    listed = folder / "manifest.csv"
+    if listed.is_file():
+        recordings = manifest.open_manifest(listed, labelled=False).recordings
+    else:
+        recordings = [_guess(path.relative_to(folder)) for path in _candidates(folder)]
+    if not recordings:
+        raise InputError(f"{folder} holds no recordings.")
+    for recording in recordings:
+        try:
+            yield _read(folder, recording, recording.rate_hz or rate_hz)
+        except InputError as error:
+            yield Entry(recording, error=error)
+
+
+def _candidates(folder: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.is_file()
+        and path.suffix.lower() not in _NOT_RECORDINGS
+        and not re.match(r"manifest|readme|licen[cs]e", path.name, re.I)
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+
+
+def _guess(path: Path) -> Recording:
+    """A label and a speed, where the path states exactly one."""
+    name = path.with_suffix("").as_posix()
+    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+    found = {label: w for label, rule in _LABELS.items() for w in words if re.fullmatch(rule, w)}
+    # A single letter counts only as the first word, as in B_800.mat.
+    labels = [label for label, word in found.items() if len(word) > 1 or word == words[0]]
+    speed = re.search(r"(?<![\d.])(\d+(?:\.\d+)?)[ _-]?rpm", name, re.I)
+    rpm = float(speed[1]) if speed else None
+    label = labels[0] if len(labels) == 1 else ""
+    return Recording(path.as_posix(), label, condition=f"{rpm:g}rpm" if rpm else "", rpm=rpm)
+
+
+def _read(folder: Path, recording: Recording, rate_hz: float | None) -> Entry:
+    contents = formats.read(folder / recording.file)
+    summary = inspection.describe(contents, rate_hz)
+    sensors = (
+        contents.select(recording.channels) if recording.channels else contents.with_role("sensor")
+    )
+    if not sensors:
+        raise InputError(f"{contents.file} holds no sensor's signal.")
+    digest = hashlib.sha256()
+    for channel in sensors:
+        with np.errstate(over="ignore"):
+            digest.update(np.ascontiguousarray(channel.values, np.float32).data)
+    several = len({channel.array for channel in sensors}) > 1
+    names = tuple(channel.name for channel in sensors) if several else recording.channels
+    recording = dataclasses.replace(recording, rate_hz=summary["rate_hz"], channels=names)
+    values = sensors[0].values[: 1 << 20]
+    gain = (
+        float(values[finite].std(dtype=np.float64))
+        if (finite := np.isfinite(values)).any()
+        else 0.0
+    )
+    return Entry(recording, summary, None, digest.hexdigest(), gain)
+
+
+def draft(entries: Sequence[Entry]) -> str:
+    """A manifest of the readable files, with what is not known left empty."""
+    rows = []
+    for recording in (entry.recording for entry in entries if entry.summary):
+        row = dataclasses.asdict(recording) | {"channels": "|".join(recording.channels)}
+        row |= {key: f"{row[key]:.10g}" for key in ("rate_hz", "rpm") if row[key]}
+        rows.append(row | dict(zip(manifest.ORDER_COLUMNS, recording.orders or (), strict=False)))
+    return csv_text(rows, manifest.COLUMNS)
+
+
+def findings(entries: Sequence[Entry]) -> list[str]:
+    """Duplicates, and properties other than the damage that would give the label away."""
+    read = [entry for entry in entries if entry.summary]
+    copies = collections.defaultdict(list)
+    for entry in read:
+        copies[entry.digest].append(entry.recording.file)
+    found = [f"Duplicates: {', '.join(files)}." for files in copies.values() if len(files) > 1]
+    labelled = [entry for entry in read if entry.recording.label]
+    properties = {
+        "sampling rate": [entry.recording.rate_hz or np.nan for entry in labelled],
+        "speed": [entry.recording.rpm or np.nan for entry in labelled],
+        "gain (RMS)": [entry.gain for entry in labelled],
+    }
+    labels = np.array([entry.recording.label for entry in labelled])
+    for name, values in properties.items():
+        margin = 1.5 if name.startswith("gain") else 1.02
+        for label in sorted(set(labels)) if len(set(labels)) > 1 else ():
+            own, rest = np.array(values)[labels == label], np.array(values)[labels != label]
+            if own.min() > margin * rest.max() or margin * own.max() < rest.min():
+                found.append(
+                    f"Shortcut: the {name} alone gives the label {label} away "
+                    f"({own.min():.5g} to {own.max():.5g}, against {rest.min():.5g} to {rest.max():.5g})."
+                )
+    return found

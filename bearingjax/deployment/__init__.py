@@ -1,0 +1,1 @@
+"""Trained models on new recordings, in this package or as ONNX."""

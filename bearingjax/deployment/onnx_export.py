@@ -1,0 +1,139 @@
+"""The fused CNN and the compact network as ONNX: raw windows in, probabilities out."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bearingjax.deployment.onnx_graph import Graph, Value
+from bearingjax.deployment.predictor import Model, load_model
+from bearingjax.errors import InputError
+from bearingjax.models import compact
+from bearingjax.output import write_whole
+from bearingjax.signal.scaling import TINY, Scaling
+
+
+def export(run: str | Path, out: str | Path, model: str | None = None) -> Path:
+    """Writes a run's default model, or the named one. Needs the `onnx` extra."""
+    return write_onnx(load_model(run, model), Path(out))
+
+
+def write_onnx(model: Model, out: Path) -> Path:
+    facts = model.facts
+    if facts["kind"] != "windows":
+        raise InputError(
+            f"{model.name} works on scalograms, and only the fused CNN and the compact network "
+            "export. Apply it with bearingjax predict."
+        )
+    graph = Graph()
+    x = _scaled(
+        graph.input("windows", ["batch", len(facts["channels"]), facts["window"]]), model.scaling
+    )
+    hidden = _compact(x, model) if facts["network"] == "compact" else _fused(x, model.params)
+    logits = hidden @ model.params["output"]["kernel"] + model.params["output"]["bias"]
+    keys = ("classes", "channels", "rate_hz", "window", "stride", "network", "simulated")
+    metadata = {key: json.dumps(facts[key]) for key in keys}
+    output = logits.op("Softmax", axis=-1, name="probabilities")
+    write_whole(out, graph.serialise(output, ["batch", len(model.classes)], metadata))
+    return out
+
+
+def _scaled(x: Value, scaling: Scaling) -> Value:
+    if scaling.mean:
+        return (x - np.array(scaling.mean)[:, None]) / np.array(scaling.std)[:, None]
+    x = x - x.take([0], 2)
+    x = x - x.mean(2)
+    return x / ((x * x).mean(2) + TINY).op("Sqrt")
+
+
+def _convolve(x: Value, kernel: np.ndarray, bias: np.ndarray, **attributes: Any) -> Value:
+    """One group a sensor, from a kernel `[sensor, tap, in, out]`."""
+    filters = kernel.transpose(0, 3, 2, 1).reshape(-1, kernel.shape[2], kernel.shape[1])
+    return x.op("Conv", filters, bias.ravel(), group=len(kernel), **attributes)
+
+
+def _flat_by_sensor(x: Value, sensors: int, filters: int) -> Value:
+    """`[batch, sensor * filter, position]` to `[batch, sensor, 1, position * filter]`."""
+    return (
+        x.reshape(0, sensors, filters, -1).op("Transpose", perm=[0, 1, 3, 2]).reshape(0, 0, 1, -1)
+    )
+
+
+def _fused(x: Value, params: dict[str, Any]) -> Value:
+    for name in ("conv1", "conv2"):
+        x = _convolve(x, **params[name]).op("Relu").op("MaxPool", kernel_shape=[2], strides=[2])
+    features = _flat_by_sensor(x, *params["conv2"]["bias"].shape).reshape(0, -1)
+    return features.op("Gemm", params["hidden"]["kernel"], params["hidden"]["bias"], transB=1).op(
+        "Relu"
+    )
+
+
+def _band_powers(x: Value, window: int, frame: int, overlap: int, bands: int) -> Value:
+    starts = np.arange(0, window - frame + 1, frame // overlap)
+    frames = x.take(starts[:, None] + np.arange(frame), 2) * np.hanning(frame)
+    power = _power(frames, frame, np.arange(1, frame // 2 + 1)) / frame
+    return power.reshape(0, 0, 0, bands, -1).mean(4, keep=False) + compact.FLOOR
+
+
+def _power(x: Value, size: int, bins: np.ndarray) -> Value:
+    """The squared spectrum of `[batch, sensor, row, time]` at `bins`."""
+    spectrum = x.reshape(0, 0, 0, -1, 1).op("DFT", np.array(size), axis=3, onesided=1).take(bins, 3)
+    return (spectrum * spectrum).sum(4, keep=False)
+
+
+def _compact_front(x: Value, model: Model) -> tuple[Value, Value, Value]:
+    facts, graph = model.facts, x.graph
+    window = facts["window"]
+    sizes = compact.Framing.of(window)
+    power = _band_powers(x, window, sizes.long, 2, compact.SHAPE_BINS).mean(2)
+    bins = _band_powers(x, window, sizes.short, 4, sizes.short // 2)
+    bins = bins / bins.op("Log").mean(2).op("Exp")
+    bands = bins.reshape(0, 0, 0, compact.IMPULSE_BANDS, -1).mean(4, keep=False)
+    impulse = bands.mean(2).op("Log") - bands.op("Log").mean(2)
+    envelope = (bands @ compact.OCTAVES).op("Sqrt").op("Transpose", perm=[0, 1, 3, 2])
+    relative = (envelope / envelope.mean(3) - 1) * sizes.taper
+    depth = _power(relative, sizes.size, np.arange(sizes.size // 4)).sum(2)
+    turns = graph.constant(compact.ASSUMED_TURNS / window)
+    if model.needs_rpm:
+        turns = graph.input("rpm", ["batch"]).reshape(-1, 1, 1, 1) / (60 * facts["rate_hz"])
+    inner = facts["orders"][0][1] if model.needs_orders else compact.ASSUMED_INNER_ORDER
+    spacing = turns * (inner * sizes.bins_per_step)
+    distance = (
+        spacing * np.arange(compact.FINE_ORDERS, dtype=float)
+        - np.arange(sizes.size // 4, dtype=float)[:, None]
+    )
+    weights = ((distance / spacing.op("Max", 1.0)).op("Abs").op("Neg") + 1).op("Relu")
+    return power, impulse, depth @ (weights / (weights.sum(-2) + 1e-6))
+
+
+def _compact(x: Value, model: Model) -> Value:
+    params, sensors = model.params, len(model.facts["channels"])
+
+    def dense(name: str, x: Value) -> Value:
+        return x @ params[name]["kernel"] + params[name]["bias"]
+
+    def convolve(name: str, x: Value, stride: int) -> Value:
+        kernel = params[name]["kernel"].reshape(sensors, 5, -1, compact.FILTERS)
+        return _convolve(x, kernel, params[name]["bias"], pads=[2, 2], strides=[stride])
+
+    def silu(x: Value) -> Value:
+        return x * x.op("Sigmoid")
+
+    power, impulse, depth = _compact_front(x, model)
+    depth = depth @ np.asarray(compact.order_weights(np.ones((1, 1, 1))))[0].T + compact.FLOOR
+    shape = power.op("Log")
+    views = {
+        "shape": (shape - shape.mean(3)) * compact.SHAPE_GAIN,
+        "orders": (depth / depth.mean(3)).op("Sqrt") * 3 - 3,
+    }
+    impulses = impulse.mean(3).op("Concat", impulse.op("ReduceMax", axes=[3]), axis=3)
+    level = ((impulses + 0.05).op("Log") * 2).op("Concat", depth.mean(3).op("Log") + 6.6, axis=3)
+    x = dense("hidden_level", level)
+    for name, view in views.items():
+        y = convolve(
+            f"conv2_{name}", silu(convolve(f"conv1_{name}", view.reshape(0, sensors, -1), 1)), 2
+        )
+        x = x + dense(f"hidden_{name}", _flat_by_sensor(y, sensors, compact.FILTERS))
+    x = silu(x)
+    return (dense("hidden_attention", x).op("Softmax", axis=1) * x).sum(1).reshape(0, -1)

@@ -1,0 +1,215 @@
+"""A trained model of any study, with the preprocessing that it was trained with."""
+
+import dataclasses
+import functools
+import math
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bearingjax import geometry, runtime
+from bearingjax.data import dataset, manifest
+from bearingjax.data.arrays import contents_of
+from bearingjax.data.channels import Channel, Contents
+from bearingjax.data.quality import find_flaws
+from bearingjax.data.recording import Catalogue, Recording, Waveform
+from bearingjax.data.resample import resample
+from bearingjax.data.splits import WindowSet
+from bearingjax.deployment import stored
+from bearingjax.errors import InputError
+from bearingjax.models import registry
+from bearingjax.models.backbones import BACKBONES
+from bearingjax.signal import noise
+from bearingjax.signal.scaling import Scaling
+from bearingjax.studies.segments import Segments, Source
+from bearingjax.training import checkpoints, devices, inference
+from bearingjax.training.examples import Arrays, Windows
+
+_IMAGES_AT_ONCE = 1024
+
+
+@dataclasses.dataclass(frozen=True)
+class Prediction:
+    """`probabilities` is the mean of `window_probabilities`, `[window, class]`."""
+
+    file: str
+    verdict: str
+    probabilities: dict[str, float]
+    channels: tuple[str, ...]
+    window_starts_s: np.ndarray
+    window_probabilities: np.ndarray
+    notes: tuple[str, ...]
+
+
+def load_model(run: str | Path, model: str | None = None) -> "Model":
+    """A run's default model, or the one that `model` names in whole or in part."""
+    runtime.prepare()
+    return Model(*stored.choose(run, model))
+
+
+class Model:
+    def __init__(self, folder: Path, others: Sequence[str] = ()) -> None:
+        self.folder, self.name, self.others = folder, folder.name, list(others)
+        self.params, self.facts = checkpoints.load(folder)
+        self.classes: list[str] = self.facts["classes"]
+        self.scaling = Scaling(*map(tuple, self.facts.get("scaling", ())))
+        by_turns = self.facts.get("signal") == "vibration"
+        compact = self.facts["network"] == "compact"
+        self.needs_rpm = by_turns or (compact and bool(self.facts["rpm"]))
+        self.needs_orders = self.facts.get("layer") == "envelope" or (
+            compact and bool(self.facts["orders"])
+        )
+
+    def predict(
+        self,
+        source: Any,
+        *,
+        rate_hz: float | None = None,
+        rpm: float | None = None,
+        channels: Sequence[str] | str = (),
+        orders: Sequence[float] | None = None,
+    ) -> Prediction:
+        """The verdict on a file or an array. A manifest beside a file fills in what is not given."""
+        listed = _listed(Path(source)) if isinstance(source, str | os.PathLike) else Recording("")
+        contents = contents_of(source)
+        names = ((channels,) if isinstance(channels, str) else tuple(channels)) or listed.channels
+        chosen = self._channels(contents, names)
+        signals, rate_hz = contents.waveform(chosen, listed.rate_hz if rate_hz is None else rate_hz)
+        flaws = {each.name: find_flaws(each.values) for each in chosen}
+        notes = [f"{name}: {text}" for name, found in flaws.items() for text in found.values()]
+        if all({"dead", "repeats"} & set(found) for found in flaws.values()):
+            raise InputError(
+                f"{contents.file} holds no live signal ({notes[0]}). Check the sensor."
+            )
+        own_hz = self.facts["rate_hz"]
+        if not math.isclose(rate_hz, own_hz, rel_tol=1e-4):
+            lacks = " The band that it lacks may change the verdict." * (rate_hz < 0.9 * own_hz)
+            notes.append(f"Resampled from {rate_hz:g} to {own_hz:g} Hz.{lacks}")
+        recording = Recording(
+            contents.file,
+            rpm=self._rpm(contents, listed.rpm if rpm is None else rpm),
+            orders=self._orders(contents, listed.orders if orders is None else orders),
+        )
+        used = tuple(each.name for each in chosen)
+        waveform = Waveform(resample(signals, rate_hz, own_hz), own_hz, used)
+        data = dataset.load(Catalogue("arrays", [recording], lambda _: waveform))
+        starts, shares = self._apply(data)
+        mean = shares.mean(0, dtype=np.float64)
+        probabilities = dict(zip(self.classes, mean.round(7).tolist(), strict=True))
+        notes += ["The model was trained on simulated data."] * self.facts["simulated"]
+        verdict = self.classes[int(mean.argmax())]
+        return Prediction(
+            contents.file, verdict, probabilities, used, starts / own_hz, shares, tuple(notes)
+        )
+
+    def _channels(self, contents: Contents, names: Sequence[str]) -> list[Channel]:
+        trained = self.facts["channels"]
+        offered = contents.select(names) if names else contents.with_role("sensor")
+        # Names often carry a run's number, as X105_DE_time does, so digits are ignored next.
+        for spell in (str.casefold, lambda name: re.sub(r"^X\d+_|\d", "", name).casefold()):
+            found = [
+                [each for each in offered if spell(each.name) == spell(name)] for name in trained
+            ]
+            if all(len(each) == 1 for each in found) and len(
+                {id(each[0]) for each in found}
+            ) == len(found):
+                if not (names and len(offered) == len(trained) and any(map(str.isdigit, trained))):
+                    return [each[0] for each in found]
+        offered = contents.select(names)
+        if len(offered) != len(trained):
+            raise InputError(
+                f"{contents.file} offers {', '.join(each.name for each in offered)}, but the model "
+                f"takes {len(trained)} sensors: {', '.join(trained)}. Name them with --channels."
+            )
+        return offered
+
+    def _rpm(self, contents: Contents, rpm: float | None) -> float | None:
+        if self.needs_rpm and not (rpm and 0 < rpm < math.inf):
+            raise InputError(
+                f"{contents.file}: this model follows the shaft. Give its speed with --rpm."
+            )
+        return rpm if self.needs_rpm else None
+
+    def _orders(self, contents: Contents, orders: Sequence[float] | None) -> geometry.Orders | None:
+        if not self.needs_orders:
+            return None
+        if orders is not None:
+            return geometry.resolve(orders=orders)
+        known = np.array(self.facts["orders"])
+        if np.ptp(known[:, 1]) > 0.02 * known[0, 1]:
+            raise InputError(
+                f"{contents.file}: the model knows several bearings. Give this one's --orders."
+            )
+        return geometry.Orders(*known[0].tolist())
+
+    def _apply(self, data: dataset.Dataset) -> tuple[np.ndarray, np.ndarray]:
+        facts, length = self.facts, data.store.lengths[0]
+        if facts["kind"] == "windows":
+            window, stride = facts["window"], facts["stride"]
+        elif facts["signal"] == "vibration":
+            window = stride = noise.segment_length(
+                data.rate_hz, data.recordings[0].rpm or 0, facts["turns"]
+            )
+        else:
+            window = stride = round(facts["seconds"] * data.rate_hz)
+        if length < window:
+            raise InputError(
+                f"{data.recordings[0].file} is too short: {length / data.rate_hz:.3g} s, "
+                f"where this model needs {window / data.rate_hz:.3g} s."
+            )
+        starts = np.arange(0, length - window + 1, stride)
+        windows = WindowSet(np.zeros_like(starts), starts)
+        if facts["kind"] == "windows":
+            network = registry.build(facts["network"], len(self.classes))
+            examples = Windows(data, windows, window, self.scaling)
+            return starts, inference.probabilities(network, self._resident, examples)
+        source = Source(data, np.array([window]), math.inf, 0)
+        segments = Segments.of(windows, source.lengths, len(data.channels))
+        groups = np.array_split(
+            np.arange(len(segments)), math.ceil(len(segments) / _IMAGES_AT_ONCE)
+        )
+        shares = [self._classify(source, segments[rows]) for rows in groups]
+        return segments.windows.start, np.concatenate(shares)
+
+    @functools.cached_property
+    def _resident(self) -> dict[str, Any]:
+        """The weights that run on the devices: the model's own, or the backbone under its head."""
+        if "head" in self.facts:
+            return devices.replicate(checkpoints.load(self.folder.parent.parent / "backbone")[0])
+        return devices.replicate(self.params)
+
+    def _classify(self, source: Source, segments: Segments) -> np.ndarray:
+        from bearingjax.heads import storage
+
+        network, layer = BACKBONES[self.facts["network"]].network, self.facts.get("layer")
+        if layer == "envelope":
+            features = source.envelope_features(segments)
+        else:
+            images = Arrays((source.images(segments),), segments.sensor)
+            if layer is None:
+                return inference.probabilities(network(len(self.classes)), self._resident, images)
+            features = inference.outputs(network(), self._resident, images, "layers")[layer]
+        return np.asarray(
+            storage.from_parts(self.params, self.facts["head"]).predict_proba(features)
+        )
+
+
+def _listed(file: Path) -> Recording:
+    """The file's row in a manifest beside it, if there is exactly one."""
+    path = file.parent / "manifest.csv"
+    rows = (
+        _manifest_rows(path, path.stat().st_mtime_ns).get(file.name, []) if path.is_file() else []
+    )
+    return rows[0] if len(rows) == 1 else Recording("")
+
+
+@functools.lru_cache(maxsize=4)
+def _manifest_rows(path: Path, changed: int) -> dict[str, list[Recording]]:
+    rows: dict[str, list[Recording]] = {}
+    for recording in manifest.open_manifest(path, labelled=False).recordings:
+        rows.setdefault(recording.file, []).append(recording)
+    return rows

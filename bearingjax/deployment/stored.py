@@ -1,0 +1,48 @@
+"""Which of a run's models is meant."""
+
+import csv
+from pathlib import Path
+
+from bearingjax.errors import InputError
+from bearingjax.studies.run_folder import read_run
+
+
+def choose(run: str | Path, wanted: str | None = None) -> tuple[Path, list[str]]:
+    """The model's folder, and the names of the others. No choice here looks at test scores."""
+    run = Path(run).expanduser()
+    if (run / "facts.json").exists() and not wanted:
+        return run, []
+    study = read_run(run)["config"]["study"]
+    if study == "pretrain":
+        raise InputError(
+            f"Use a pretrain run with: bearingjax diagnose --weights={run / 'order_net.npz'}"
+        )
+    stored = sorted(path.name for path in run.glob("models/[!.]*"))
+    if not stored:
+        raise InputError(f"{run} holds no finished model. Run its command again to finish it.")
+    rows = []
+    if (run / "results.csv").exists():
+        with (run / "results.csv").open(
+            encoding="utf-8-sig", errors="replace", newline=""
+        ) as stream:
+            rows = [row for row in csv.DictReader(stream) if row.get("name") in stored]
+    rows.sort(
+        key=lambda row: (
+            row.get("fault", "all") != "all",
+            bool(row.get("noise_db")),
+            -float(row.get("train_share") or 0),
+            not row["variant"].startswith(("source", "svm")),
+            -float(row.get("cv_accuracy") or 0),
+        )
+    )
+    ranked = list(dict.fromkeys([*(row["name"] for row in rows), *stored]))
+    found = ranked
+    if wanted:
+        words = set(wanted.split("-"))
+        found = [wanted] if wanted in ranked else [n for n in ranked if words <= set(n.split("-"))]
+        if len({name.rpartition("-seed")[0] for name in found}) != 1:
+            cause = "several models" if found else "no model"
+            raise InputError(
+                f"{wanted!r} names {cause}. Choose from: {', '.join(found or ranked)}."
+            )
+    return run / "models" / found[0], [name for name in ranked if name != found[0]]

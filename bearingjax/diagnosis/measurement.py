@@ -1,0 +1,122 @@
+"""From a file or an array to vibration at a steady, known speed."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bearingjax.data.arrays import contents_of
+from bearingjax.data.channels import Channel, Contents, columns_of
+from bearingjax.data.quality import find_flaws
+from bearingjax.data.resample import resample
+from bearingjax.errors import InputError
+from bearingjax.signal import tracking
+
+MAX_AXES = 8
+MAX_RATE_HZ = 102_400.0
+SPEED_TOLERANCE = 0.07
+
+
+@dataclasses.dataclass(frozen=True)
+class Measurement:
+    """`flaws` has an entry for each axis that cannot be trusted."""
+
+    file: str
+    axes: dict[str, np.ndarray]
+    flaws: dict[str, str]
+    rate_hz: float
+    rpm: float
+    tracked: bool
+    notes: tuple[str, ...]
+
+
+def measure(
+    source: Any,
+    *,
+    rate_hz: float | None,
+    rpm: float | None,
+    channels: Sequence[str] = (),
+    tachometer: Any = None,
+    pulses_per_turn: int | None = None,
+) -> Measurement:
+    """Reads a path or takes an array, and order-tracks it where the shaft's angle is recorded."""
+    contents = contents_of(source)
+    chosen = contents.select(channels, vibration_only=True)
+    chosen = [each for each in chosen if each.role == "sensor"] or chosen
+    if len(chosen) > MAX_AXES:
+        raise InputError(
+            f"{contents.file} has {len(chosen)} channels: {contents.listing()}. "
+            "Name the accelerometer's axes with --channels."
+        )
+    if rpm is not None and not 0 < rpm < math.inf:
+        raise InputError(f"The speed must be a positive number of rpm, not {rpm}.")
+    if pulses_per_turn is not None and pulses_per_turn < 1:
+        raise InputError(f"--pulses_per_turn must be 1 or more, not {pulses_per_turn}.")
+    signals, rate_hz = contents.waveform(chosen, rate_hz)
+    flaws = {
+        each.name: "; ".join(found.values())
+        for each in chosen
+        if (found := find_flaws(each.values))
+    }
+    notes, tracked = list(contents.notes), False
+    if (channel := _speed_channel(contents, tachometer)) is not None:
+        try:
+            angle = _angle(channel, signals.shape[1], rate_hz, rpm, pulses_per_turn)
+        except InputError as error:
+            if tachometer is not None or rpm is None:
+                raise InputError(f"{contents.file}: {error}") from error
+            notes.append(f"Channel {channel.name} was not used: {str(error).partition('. ')[0]}.")
+        else:
+            resampled = [tracking.by_angle(signal, *angle) for signal in signals]
+            signals, tracked = np.stack([each[0] for each in resampled]), True
+            rpm = 60 * rate_hz / resampled[0][1]
+            notes.append(f"Order-tracked by channel {channel.name}.")
+    if rpm is None:
+        raise InputError(f"{contents.file}: the shaft's speed is not known. Give it with --rpm.")
+    if rate_hz > MAX_RATE_HZ:
+        # A housing's resonances lie lower, and the network was trained on lower rates.
+        lower = rate_hz / math.ceil(rate_hz / 64_000)
+        signals, rate_hz = resample(signals, rate_hz, lower), lower
+    axes = {each.name: signal for each, signal in zip(chosen, signals, strict=True)}
+    return Measurement(contents.file, axes, flaws, rate_hz, rpm, tracked, tuple(notes))
+
+
+def _speed_channel(contents: Contents, tachometer: Any) -> Channel | None:
+    if tachometer is None:
+        return next(iter(contents.with_role("tachometer") or contents.with_role("speed")), None)
+    if not isinstance(tachometer, str):
+        return Channel("tachometer", np.asarray(tachometer, np.float64))
+    return None if tachometer.lower() == "none" else contents.find(tachometer)[0]
+
+
+def _angle(
+    channel: Channel, samples: int, rate_hz: float, rpm: float | None, pulses_per_turn: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Positions in the vibration's samples, and the shaft's turns there."""
+    values = channel.values.astype(np.float64)
+    if not np.isfinite(values).all() or len(values) < 2:
+        raise InputError("the speed channel has missing values. Give --rpm with --tachometer=none.")
+    stretch = rate_hz / channel.rate_hz if channel.rate_hz else samples / len(values)
+    # A speed stays well above zero, whereas pulses return to a base line or change sign.
+    is_speed = channel.role != "tachometer" and values.min() > max(0.2 * values.max(), 10)
+    if is_speed or (channel.role == "speed" and np.median(values) > 30):
+        positions, turns = tracking.turns_from_speed(values, rate_hz / stretch)
+    else:
+        positions, turns = tracking.turns_from_pulses(values, pulses_per_turn or 1)
+    positions, turns = (
+        each[positions * stretch <= samples] for each in (positions * stretch, turns)
+    )
+    speeds = 60 * rate_hz * np.diff(turns) / np.diff(positions)
+    if len(speeds) < 2:
+        raise InputError("the speed channel is too short. Give --rpm with --tachometer=none.")
+    if rpm and not speeds.min() * (1 - SPEED_TOLERANCE) <= rpm <= speeds.max() * (
+        1 + SPEED_TOLERANCE
+    ):
+        raise InputError(
+            f"it gives {np.median(speeds):.0f} rpm, but {rpm:g} rpm was stated. "
+            "Correct --rpm or --pulses_per_turn, or use --tachometer=none."
+        )
+    return positions, turns

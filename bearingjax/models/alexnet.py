@@ -1,0 +1,80 @@
+"""BVLC's Caffe AlexNet, with its groups and local response normalisation."""
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from bearingjax.errors import InputError, require
+
+_MEAN_BGR = (104.0, 117.0, 123.0)
+# Filters, size, stride, padding, groups.
+_CONVOLUTIONS = {
+    "conv1": (96, 11, 4, 0, 1),
+    "conv2": (256, 5, 1, 2, 2),
+    "conv3": (384, 3, 1, 1, 1),
+    "conv4": (384, 3, 1, 1, 2),
+    "conv5": (256, 3, 1, 1, 2),
+}
+
+
+def _local_response(x: jax.Array) -> jax.Array:
+    squares = jnp.pad(x**2, ((0, 0), (0, 0), (0, 0), (2, 2)))
+    total = sum(squares[..., at : at + x.shape[-1]] for at in range(5))
+    root = jax.lax.rsqrt(1 + 1e-4 / 5 * total)
+    return x * root * jnp.sqrt(root)  # The power of -0.75, without a slow pow.
+
+
+class AlexNet(nn.Module):
+    """RGB images `[batch, 227, 227, 3]` in 0..255 to logits."""
+
+    classes: int = 1000
+    feature_layers: ClassVar[tuple[str, str]] = ("fc6", "fc7")
+
+    def __call__(self, images: jax.Array, *, train: bool = False) -> jax.Array:
+        return self.layers(images, train=train)["logits"]
+
+    @nn.compact
+    def layers(self, images: jax.Array, *, train: bool = False) -> dict[str, jax.Array]:
+        """Both feature layers before their ReLU, the last layer's input, and the logits."""
+        x = images[..., ::-1].astype(jnp.float32) - jnp.array(_MEAN_BGR)
+        for name, (filters, size, stride, pad, groups) in _CONVOLUTIONS.items():
+            layer = nn.Conv(
+                filters, (size, size), stride, pad, feature_group_count=groups, name=name
+            )
+            x = nn.relu(layer(x))
+            if name in ("conv1", "conv2"):
+                x = _local_response(x)
+            if name in ("conv1", "conv2", "conv5"):
+                x = nn.max_pool(x, (3, 3), (2, 2))
+        x = x.transpose(0, 3, 1, 2).reshape(len(x), -1)
+        found = {}
+        for name in self.feature_layers:
+            found[name] = nn.Dense(4096, name=name)(x)
+            x = nn.Dropout(0.5, deterministic=not train)(nn.relu(found[name]))
+        return found | {"embedding": x, "logits": nn.Dense(self.classes, name="output")(x)}
+
+
+def read_weights(path: Path) -> dict[str, Any]:
+    """Parameters from the ONNX model zoo's graph, taken by node order and not by name."""
+    onnx = require("onnx", extra="onnx", purpose="Reading AlexNet's weights")
+    graph = onnx.load(path, format="protobuf", load_external_data=False).graph
+    tensors = {tensor.name: tensor for tensor in graph.initializer}
+    nodes = [node for node in graph.node if node.op_type in ("Conv", "Gemm")]
+    names = [*_CONVOLUTIONS, "fc6", "fc7", "output"]
+    if len(nodes) != len(names) or not all(i in tensors for n in nodes for i in n.input[1:]):
+        raise InputError("it does not hold AlexNet's eight layers with their weights")
+    params = {}
+    for name, node in zip(names, nodes, strict=True):
+        if any(tensors[each].external_data for each in node.input[1:]):
+            raise InputError("it keeps its weights in other files")
+        kernel, bias = (onnx.numpy_helper.to_array(tensors[each]) for each in node.input[1:])
+        if node.op_type == "Conv":
+            kernel = kernel.transpose(2, 3, 1, 0)
+        elif any(each.name == "transB" and each.i for each in node.attribute):
+            kernel = kernel.T
+        params[name] = {"kernel": np.ascontiguousarray(kernel), "bias": bias}
+    return params

@@ -1,0 +1,89 @@
+"""ResNet-18, laid out as timm's."""
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+_MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class NormalisedConv(nn.Module):
+    """A convolution and its batch norm, whose ImageNet statistics stay fixed in fine-tuning."""
+
+    filters: int
+    size: int
+    stride: int = 1
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        shape = (self.size, self.size, x.shape[-1], self.filters)
+        kernel = self.param("kernel", nn.initializers.he_normal(), shape)
+        scale, var = (
+            self.param(n, nn.initializers.ones, (self.filters,)) for n in ("scale", "var")
+        )
+        bias, mean = (
+            self.param(n, nn.initializers.zeros, (self.filters,)) for n in ("bias", "mean")
+        )
+        gain = scale * jax.lax.rsqrt(var + 1e-5)
+        padding = [(self.size // 2, self.size // 2)] * 2
+        layout = ("NHWC", "HWIO", "NHWC")
+        y = jax.lax.conv_general_dilated(
+            x, kernel * gain, (self.stride,) * 2, padding, dimension_numbers=layout
+        )
+        return y + bias - mean * gain
+
+
+class ResNet18(nn.Module):
+    """RGB images `[batch, 227, 227, 3]` in 0..255 to logits."""
+
+    classes: int = 1000
+    feature_layers: ClassVar[tuple[str, str]] = ("layer3", "layer4")
+
+    def __call__(self, images: jax.Array, *, train: bool = False) -> jax.Array:
+        return self.layers(images)["logits"]
+
+    @nn.compact
+    def layers(self, images: jax.Array, *, train: bool = False) -> dict[str, jax.Array]:
+        """Both feature layers, the last layer's input, and the logits.
+
+        A feature layer is averaged along time only, since a row's height is its frequency.
+        That leaves 3,840 and 4,096 features, much as AlexNet's fc6 and fc7 have.
+        """
+        x = (images.astype(jnp.float32) / 255 - jnp.array(_MEAN)) / jnp.array(_STD)
+        x = nn.relu(NormalisedConv(64, 7, 2, name="conv1")(x))
+        x = nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))
+        found = {}
+        for stage, filters in enumerate((64, 128, 256, 512), 1):
+            for block in range(2):
+                name, stride = f"layer{stage}_{block}", 2 if stage > 1 and block == 0 else 1
+                y = nn.relu(NormalisedConv(filters, 3, stride, name=f"{name}_conv1")(x))
+                y = NormalisedConv(filters, 3, name=f"{name}_conv2")(y)
+                if stride > 1:
+                    x = NormalisedConv(filters, 1, stride, name=f"{name}_downsample_0")(x)
+                x = nn.relu(x + y)
+            if f"layer{stage}" in self.feature_layers:
+                found[f"layer{stage}"] = x.mean(2).reshape(len(x), -1)
+        x = x.mean((1, 2))
+        return found | {"embedding": x, "logits": nn.Dense(self.classes, name="output")(x)}
+
+
+def read_weights(path: Path) -> dict[str, Any]:
+    """Parameters from a safetensors file with timm's or torchvision's names."""
+    from safetensors.numpy import load_file
+
+    tensors = load_file(path)
+    params = {"output": {"kernel": tensors["fc.weight"].T, "bias": tensors["fc.bias"]}}
+    fields = {"scale": "weight", "bias": "bias", "mean": "running_mean", "var": "running_var"}
+    for key, kernel in tensors.items():
+        if kernel.ndim == 4:
+            layer = key.removesuffix(".weight")
+            norm = layer.replace("conv", "bn").replace("downsample.0", "downsample.1")
+            params[layer.replace(".", "_")] = {
+                "kernel": np.ascontiguousarray(kernel.transpose(2, 3, 1, 0)),
+                **{ours: tensors[f"{norm}.{theirs}"] for ours, theirs in fields.items()},
+            }
+    return params

@@ -1,0 +1,141 @@
+"""The second paper's classifiers, on images and features that are computed once."""
+
+import functools
+import math
+import time
+from typing import Any
+
+import jax
+import numpy as np
+from sklearn.pipeline import make_pipeline
+
+from bearingjax.heads import LinearSVM, Logistic, SparseAutoencoder, storage
+from bearingjax.models.backbones import BACKBONES
+from bearingjax.studies.context import Job, Outcome, Study
+from bearingjax.studies.segments import Segments, Source
+from bearingjax.training import devices, inference, loop
+from bearingjax.training.examples import Arrays
+from bearingjax.training.optimizers import Params, Rule
+
+EVERY_FAULT = "all"
+
+
+class Pool:
+    """One part's segments at one noise level. Whatever is asked of it is computed once."""
+
+    def __init__(self, owner: "Classifiers", source: Source, segments: Segments) -> None:
+        self._owner, self._source, self.segments = owner, source, segments
+        self.labels = source.data.labels[segments.windows.recording]
+
+    @functools.cached_property
+    def images(self) -> np.ndarray:
+        return self._source.images(self.segments)
+
+    @functools.cached_property
+    def _layers(self) -> dict[str, np.ndarray]:
+        examples = Arrays((self.images,), self.labels)
+        return dict(
+            inference.outputs(self._owner.network(), self._owner.weights, examples, "layers")
+        )
+
+    @functools.cached_property
+    def _envelope(self) -> np.ndarray:
+        return self._source.envelope_features(self.segments)
+
+    def features(self, layer: str) -> np.ndarray:
+        return self._envelope if layer == "envelope" else self._layers[layer]
+
+
+class Classifiers:
+    def __init__(self, study: Study, weights: Params, *, with_envelope: bool) -> None:
+        self.study, self.options = study, study.config.scalogram
+        self.network = BACKBONES[study.config.model.name].network
+        self.weights = devices.replicate(weights)
+        layers = self.network.feature_layers
+        kinds = {
+            "cnn": ["cnn"],
+            "svm": [f"svm_{layer}" for layer in layers],
+            "sae_svm": [f"sae_svm_{layer}" for layer in layers],
+            "envelope": ["envelope"] if with_envelope else [],
+        }
+        chosen = self.options.classifiers
+        self.variants = [variant for kind in kinds if kind in chosen for variant in kinds[kind]]
+
+    def evaluate(self, job: Job, split: str, train: Pool, test: Pool) -> None:
+        study, fault = self.study, job.columns["fault"]
+        present = np.unique(train.labels)
+        wanted = present if fault == EVERY_FAULT else [0, study.data.classes.index(fault)]
+        classes = [study.data.classes[label] for label in wanted]
+        share = job.columns["train_share"] / (1 - study.config.data.test_share)
+        by_class = [np.flatnonzero(train.labels == label) for label in wanted]
+        by_class = [rows[: math.ceil(share * len(rows) - 1e-6)] for rows in by_class]
+        start_rows = np.concatenate(by_class)
+        if job.variant == "cnn" and self.options.cnn_max_images:
+            by_class = [
+                rows[: math.ceil(self.options.cnn_max_images / len(wanted))] for rows in by_class
+            ]
+        rows, test_rows = np.concatenate(by_class), np.flatnonzero(np.isin(test.labels, wanted))
+        labels = np.searchsorted(wanted, train.labels)
+        facts: dict[str, Any] = {key: self.options[key] for key in ("signal", "turns", "seconds")}
+        facts |= {"kind": "segments", "network": study.config.model.name, "classes": classes}
+        fit, columns = None, {"train_examples": len(rows)}
+        if job.variant == "cnn":
+            model = self.network(len(classes))
+            start = self._start(train, start_rows, labels, job.seed)
+            examples = Arrays((train.images[rows],), labels[rows])
+            rule = Rule("sgd", output_boost=20.0, penalise_output=True)
+            settings = study.settings(job.seed, rule=rule, schedule="steps", keep="last")
+            progress = study.progress(job.name)
+            fit = loop.fit(model, start, examples, None, settings, name=job.name, progress=progress)
+            tested = Arrays((test.images[test_rows],), test.labels[test_rows])
+            answers = [
+                inference.probabilities(model, fit.params, each) for each in (tested, examples)
+            ]
+            study.save_model(job, fit.params, facts)
+        else:
+            layer = job.variant.rpartition("_")[2]
+            features = train.features(layer)[rows]
+            started = time.perf_counter()
+            head = self._head(job).fit(features, labels[rows])
+            arrays, steps = storage.to_parts(head)
+            columns["train_seconds"] = time.perf_counter() - started  # type: ignore[assignment]
+            columns["trainable_parameters"] = sum(array.size for array in arrays.values())
+            answers = [
+                head.predict_proba(each) for each in (test.features(layer)[test_rows], features)
+            ]
+            study.save_model(job, arrays, facts | {"layer": layer, "head": steps})
+        damaged = int(np.argmax(test.labels[test_rows] > 0))
+        example = {"row": int(test_rows[damaged]), "probabilities": answers[0][damaged].tolist()}
+        study.record(
+            job,
+            split,
+            Outcome(test.segments.windows[test_rows], answers[0], classes),
+            Outcome(train.segments.windows[rows], answers[1], classes),
+            fit,
+            columns=columns,
+            extras={"example": example},
+        )
+
+    def _head(self, job: Job) -> Any:
+        balance = "balanced" if self.study.config.train.balance else None
+        if job.variant == "envelope":
+            return Logistic(class_weight=balance)
+        if job.variant.startswith("svm"):
+            return LinearSVM(class_weight=balance)
+        encoder = SparseAutoencoder(
+            max_iter=self.options.autoencoder_iterations, random_state=job.seed
+        )
+        return make_pipeline(encoder, LinearSVM(class_weight=balance))
+
+    def _start(self, train: Pool, rows: np.ndarray, labels: np.ndarray, seed: int) -> Params:
+        """The ImageNet weights with a new last layer."""
+        shape = (len(self.weights["output"]["kernel"]), labels[rows].max() + 1)
+        kernel, bias = np.random.default_rng(seed).normal(0, 0.01, shape), np.zeros(shape[1])
+        if self.options.fitted_start:
+            head = Logistic(C=0.01).fit(train.features("embedding")[rows], labels[rows])
+            halves = np.array([-0.5, 0.5]) if shape[1] == 2 else 1.0
+            kernel, bias = head.coef_.T * halves, head.intercept_ * halves
+        output = jax.tree.map(
+            lambda array: array.astype(np.float32), {"kernel": kernel, "bias": bias}
+        )
+        return dict(self.weights) | {"output": output}

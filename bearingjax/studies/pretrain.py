@@ -1,0 +1,115 @@
+"""Pre-training of the order network on random simulated machines."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import numpy as np
+import scipy.optimize
+import scipy.special
+from ml_collections import ConfigDict
+from tqdm.auto import tqdm
+
+from bearingjax.data.recording import Catalogue
+from bearingjax.errors import InputError
+from bearingjax.evaluation import figures, metrics, page, report
+from bearingjax.geometry import CLASSES
+from bearingjax.models import order_net
+from bearingjax.signal.orders import order_spectra
+from bearingjax.simulation import population
+from bearingjax.studies.config import flatten
+from bearingjax.studies.run_folder import RunFolder
+from bearingjax.training import inference, loop
+from bearingjax.training.examples import Arrays
+from bearingjax.training.progress import Progress
+
+_log = logging.getLogger(__name__)
+
+
+def simulate(count: int, seed: int, part: int) -> Arrays:
+    """The spectra of `count` machines, which no other `part` shares."""
+
+    def one(number: int) -> tuple:
+        case = population.draw((seed, part, number))
+        lines, floor, *rest = jax.device_get(
+            order_spectra(case.signal, case.rate_hz, case.stated_rpm)
+        )
+        ratio = np.float32(np.log(case.true_rpm / case.stated_rpm))
+        halved = lines.astype(np.float16), floor.astype(np.float16)
+        return *halved, *rest, np.array(case.orders, np.float32), ratio, np.int32(case.label)
+
+    table = [np.empty((count, *each.shape), each.dtype) for each in one(0)]
+    with ThreadPoolExecutor(3) as pool:
+        rows = tqdm(pool.map(one, range(count)), "simulating", count, False, unit="machine")
+        for number, row in enumerate(rows):
+            for column, value in zip(table, row, strict=True):
+                column[number] = value
+    return Arrays(tuple(table[:-1]), table[-1])
+
+
+def calibrate(logits: np.ndarray, labels: np.ndarray) -> float:
+    """The temperature under which the labels are most likely."""
+
+    def loss(temperature: float) -> float:
+        logs = scipy.special.log_softmax(logits / temperature, axis=-1)
+        return float(-logs[np.arange(len(labels)), labels].mean())
+
+    return float(scipy.optimize.minimize_scalar(loss, bounds=(0.25, 8), method="bounded").x)
+
+
+def run(config: ConfigDict, folder: RunFolder, catalogue: Catalogue | None) -> None:
+    if catalogue:
+        raise InputError("The pretrain recipe takes no data: it trains on the simulator alone.")
+    folder.begin(flatten(config), {"kind": "simulated", "fingerprint": "simulator"})
+    if (record := folder.finished("order_net")) is None:
+        record = _train(config, folder)
+        folder.finish("order_net", record)
+    test = record["test"]
+    summary = (
+        f"On {test['examples']} unseen simulated machines: accuracy {test['accuracy']:.1%}, false "
+        f"alarms {record['row']['pfa']:.1%}, expected calibration error "
+        f"{record['row']['calibration_error']:.1%}. Some of their faults are too faint to see."
+    )
+    _log.info("%s", summary)
+    folder.write_table("results.csv", [record["row"]])
+    curves = figures.training_curves({"order_net": record["history"]})
+    confusion = figures.confusions({"test": (np.array(test["confusion"]), CLASSES)})
+    blocks = [
+        page.Picture(
+            "training",
+            "The training loss includes that of the speed.",
+            figures.stamp(curves, "simulated"),
+        ),
+        page.Picture("confusion", "Unseen machines.", figures.stamp(confusion, "simulated")),
+    ]
+    sections = [page.Section("Scores", [summary, *blocks]), report.settings(folder.run)]
+    if folder.writes:
+        title = "Pre-training (simulated data)"
+        page.write_page(
+            folder.path / "report.html", title, sections, figures=folder.path / "figures"
+        )
+
+
+def _train(config: ConfigDict, folder: RunFolder) -> dict:
+    counts = (config.pretrain[f"{part}machines"] for part in ("", "validation_", "test_"))
+    train, validation, test = (simulate(n, config.seed, part) for part, n in enumerate(counts))
+    model = order_net.OrderNet()
+    first, _ = train.stage(np.zeros(1, int))
+    params = jax.jit(model.init)(jax.random.key(config.seed), *first)["params"]
+    settings = loop.Settings(**config.train, schedule="cosine", keep="last", seed=config.seed)
+    progress = Progress(folder.path / "checkpoints" / "order_net", config.checkpoint.every_seconds)
+    fit = loop.fit(model, params, train, validation, settings, name="order_net", progress=progress)
+    temperature = calibrate(inference.outputs(model, fit.params, validation), validation.labels)
+    folder.write("order_net.npz", order_net.pack_weights(fit.params, temperature))
+    folder.write_table("history/order_net.csv", fit.history)
+    shares = scipy.special.softmax(
+        inference.outputs(model, fit.params, test) / temperature, axis=-1
+    )
+    scores = metrics.evaluate(test.labels, shares, None)
+    row = {"model": "order_net", "variant": "source", "source": "simulated", "target": "simulated"}
+    row |= {"split": "bearing", "seed": config.seed, "temperature": temperature}
+    row |= {key: scores[key] for key in ("accuracy", "macro_f1", "balanced_accuracy")}
+    row |= {key: getattr(fit, key) for key in ("trainable_parameters", "train_seconds", "step_ms")}
+    row |= metrics.alarm_rates(np.array(scores["confusion"]))
+    row |= {"calibration_error": metrics.calibration_error(test.labels, shares)}
+    return {"row": row, "test": scores, "history": fit.history}

@@ -1,0 +1,93 @@
+"""The second paper's examples: a stretch of one sensor, with noise added, and its image."""
+
+import dataclasses
+import math
+import zlib
+from collections.abc import Iterator
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from bearingjax.data.dataset import Dataset
+from bearingjax.data.splits import WindowSet
+from bearingjax.signal import envelope, noise
+from bearingjax.signal.scalogram import SIDE, scalogram
+
+ENVELOPE_TURNS = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Segments:
+    """Each sensor of each window, and the bounds of the stretch of its own part around it."""
+
+    windows: WindowSet
+    sensor: np.ndarray
+    bounds: np.ndarray  # [segment, 2]
+
+    def __len__(self) -> int:
+        return len(self.sensor)
+
+    def __getitem__(self, rows: np.ndarray) -> "Segments":
+        return Segments(self.windows[rows], self.sensor[rows], self.bounds[rows])
+
+    @classmethod
+    def of(cls, windows: WindowSet, lengths: np.ndarray, sensors: int) -> "Segments":
+        first, last = np.full(len(lengths), np.iinfo(np.int64).max), np.zeros_like(lengths)
+        np.minimum.at(first, windows.recording, windows.start)
+        np.maximum.at(last, windows.recording, windows.start + lengths[windows.recording])
+        each = windows[np.repeat(np.arange(len(windows)), sensors)]
+        bounds = np.stack([first, last], axis=1)[each.recording]
+        return cls(each, np.arange(len(each)) % sensors, bounds)
+
+
+def envelope_stretch(start: int, length: int, wanted: int, first: int, last: int) -> slice:
+    """`wanted` samples around a segment, or as many as lie between `first` and `last`."""
+    size = min(wanted, last - first)
+    begin = int(np.clip(start + (length - size) // 2, first, last - size))
+    return slice(begin, begin + size)
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """A data set at one noise level. `lengths` are its recordings' segment lengths."""
+
+    data: Dataset
+    lengths: np.ndarray
+    noise_db: float
+    seed: int
+
+    def _signals(self, segments: Segments) -> Iterator[tuple[int, int, np.ndarray]]:
+        """The row, the recording and that sensor's whole signal, for each segment."""
+        for index in np.unique(segments.windows.recording):
+            name = f"{self.data.recordings[index].file} {self.noise_db}"
+            rng = np.random.default_rng([self.seed, zlib.crc32(name.encode())])
+            signals = noise.with_noise(self.data.store[index], self.noise_db, rng)
+            for row in np.flatnonzero(segments.windows.recording == index):
+                yield row, index, signals[segments.sensor[row]]
+
+    def images(self, segments: Segments) -> np.ndarray:
+        images = np.empty((len(segments), SIDE, SIDE, 3), np.uint8)
+        found = tqdm(self._signals(segments), "scalograms", len(segments), False, delay=2)
+        for row, index, signal in found:
+            start = segments.windows.start[row]
+            images[row] = scalogram(signal[start : start + self.lengths[index]])
+        return images
+
+    def envelope_inputs(
+        self, segments: Segments
+    ) -> Iterator[tuple[int, np.ndarray, float, np.ndarray]]:
+        """The row, ten turns of signal, the turns a sample and the orders, for each segment."""
+        for row, index, signal in self._signals(segments):
+            recording = self.data.recordings[index]
+            turns = (recording.rpm or 0) / 60 / self.data.rate_hz
+            where = (segments.windows.start[row], self.lengths[index])
+            stretch = envelope_stretch(
+                *where, math.ceil(ENVELOPE_TURNS / turns), *segments.bounds[row]
+            )
+            yield row, signal[stretch], turns, np.array(recording.orders, np.float32)
+
+    def envelope_features(self, segments: Segments) -> np.ndarray:
+        found = {
+            row: envelope.peak_features(*rest) for row, *rest in self.envelope_inputs(segments)
+        }
+        return np.stack([found[row] for row in range(len(segments))])
