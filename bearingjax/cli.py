@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -34,7 +35,7 @@ def make_parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--config",
         required=True,
-        help="baseline, tl, scalogram, adapt, pretrain or a file; add :paper for a paper's protocol",
+        help="baseline, tl, scalogram, adapt, pretrain or a file, with an optional :paper",
     )
     run.add_argument("--workdir", help="the run folder; the same command resumes it")
 
@@ -92,6 +93,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments.files += rest
     elif rest:
         parser.error(f"unknown arguments: {' '.join(rest)}")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Names in any script, on any console.
     runtime.reuse_freed_memory()
     runtime.show_progress()
     try:

@@ -100,7 +100,8 @@ def _in_order(jobs: list[tuple[str, dict[str, Any]]]) -> Iterator[tuple[str, "Fu
 def _row(name: str, width: int, diagnosis: "Diagnosis") -> str:
     shares = "  ".join(f"{share:5.0%}" for share in diagnosis.probabilities.values())
     cause = f"  {diagnosis.reason.partition('. ')[0]}" * (diagnosis.verdict == "inconclusive")
-    return f"{name:{width}}  {diagnosis.verdict:12}    {shares if diagnosis.evidence else '':26}{cause}"
+    shares = shares if diagnosis.evidence else ""
+    return f"{name:{width}}  {diagnosis.verdict:12}    {shares:26}{cause}"
 
 
 def _paragraph(name: str, diagnosis: "Diagnosis") -> str:

@@ -41,7 +41,8 @@ def _show(summary: dict[str, Any], as_json: bool) -> None:
         rms = "none" if channel["rms"] is None else f"{channel['rms']:.6g} {channel['unit']}"
         role = f"  ({channel['role']})" * (channel["role"] != "sensor")
         print(
-            f"  {channel['name']:{width}}  {channel['samples']:>10} samples  rms {rms.strip()}{role}"
+            f"  {channel['name']:{width}}  {channel['samples']:>10} samples  "
+            f"rms {rms.strip()}{role}"
         )
     for kind, key in (("time or index", "clocks"), ("note", "notes"), ("problem", "problems")):
         for text in summary[key]:

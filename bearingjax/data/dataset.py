@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 from tqdm.auto import tqdm
 
-from bearingjax.runtime import cache_folder
 from bearingjax.data import manifest, public
 from bearingjax.data.recording import HEALTHY, Catalogue, Recording
 from bearingjax.data.resample import resample
 from bearingjax.errors import InputError
+from bearingjax.runtime import cache_folder
 
 MEMORY_BYTES = 1 << 29
 

@@ -6,6 +6,7 @@ import functools
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def open_manifest(path: Path, *, labelled: bool = True) -> Catalogue:
     try:
         for line, row in _rows(decode(path.read_bytes())[0], labelled):
             for column in ("label", "bearing", "condition"):
-                name = " ".join(row.get(column, "").split())
+                name = " ".join(unicodedata.normalize("NFKC", row.get(column, "")).split())
                 row[column] = spellings.setdefault((column, name.casefold()), name)
             try:
                 recordings.append(_recording(row, labelled))
@@ -115,12 +116,14 @@ def _number(row: Mapping[str, str], column: str) -> float | None:
     if cell.casefold() in ("", "na", "n/a", "#n/a", "nan", "null", "none", "-"):
         return None
     text = re.sub(r"[\s'’]", "", cell)
-    if column not in ORDER_COLUMNS and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
-        if column == "rate_hz" or re.fullmatch(r"\d\d?[.,]\d{3}", text):
-            raise InputError(
-                f"in {column} {cell!r} the mark may be decimal or may group thousands. "
-                "Write the number without a thousands separator or trailing zeros."
-            )
+    # No recording has under 1,000 samples a second to three decimals, but a speed can be 1.797.
+    if column == "rate_hz" and re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", text):
+        text = re.sub("[.,]", "", text)
+    if column == "rpm" and re.fullmatch(r"[1-9]\d?[.,]\d{3}", text):
+        raise InputError(
+            f"in rpm {cell!r} the mark may be decimal or may group thousands. "
+            "Write the number without a thousands separator, or with other than three decimals."
+        )
     if len(marks := re.findall("[.,]", text)) > 1:
         text = text.replace(marks[0], "")
     try:

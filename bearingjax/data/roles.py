@@ -52,10 +52,10 @@ def _role(channel: Channel) -> str:
         return "index"
     if rises and (_TIME.search(name) or _TIME.search(bare_name(name)) or _unit_seconds(channel)):
         return "index" if (steps == 1).all() and not _unit_seconds(channel) else "time"
-    if _SPEED.search(f"{name} {channel.unit}".casefold()) and not re.search(r"\d\W?rpm", name):
-        # A vibration channel may be named after its run's speed; a speed never changes sign.
-        if np.nanmin(head) >= 0:
-            return "speed"
+    # A vibration channel may be named after its run's speed; a speed never changes sign.
+    named = _SPEED.search(f"{name} {channel.unit}".casefold()) and not re.search(r"\d\W?rpm", name)
+    if named and not (head < 0).any():
+        return "speed"
     if _TACHOMETER.search(name):
         return "tachometer"
     if len(values) >= 16 and rises and (steps >= 0).all() and np.mean(steps > 0) > 0.05:

@@ -142,6 +142,7 @@ def findings(entries: Sequence[Entry]) -> list[str]:
             if own.min() > margin * rest.max() or margin * own.max() < rest.min():
                 found.append(
                     f"Shortcut: the {name} alone gives the label {label} away "
-                    f"({own.min():.5g} to {own.max():.5g}, against {rest.min():.5g} to {rest.max():.5g})."
+                    f"({own.min():.5g} to {own.max():.5g}, "
+                    f"against {rest.min():.5g} to {rest.max():.5g})."
                 )
     return found

@@ -73,7 +73,7 @@ class Model:
         channels: Sequence[str] | str = (),
         orders: Sequence[float] | None = None,
     ) -> Prediction:
-        """The verdict on a file or an array. A manifest beside a file fills in what is not given."""
+        """The verdict on a file or an array. A manifest beside a file fills in the gaps."""
         listed = _listed(Path(source)) if isinstance(source, str | os.PathLike) else Recording("")
         contents = contents_of(source)
         names = ((channels,) if isinstance(channels, str) else tuple(channels)) or listed.channels
@@ -110,15 +110,14 @@ class Model:
         trained = self.facts["channels"]
         offered = contents.select(names) if names else contents.with_role("sensor")
         # Names often carry a run's number, as X105_DE_time does, so digits are ignored next.
-        for spell in (str.casefold, lambda name: re.sub(r"^X\d+_|\d", "", name).casefold()):
+        spellings = (str.casefold, lambda name: re.sub(r"^X\d+_|\d", "", name).casefold())
+        # Channels that were known only by position are taken in the order that they are named.
+        for spell in () if names and any(map(str.isdigit, trained)) else spellings:
             found = [
-                [each for each in offered if spell(each.name) == spell(name)] for name in trained
+                each for name in trained for each in offered if spell(each.name) == spell(name)
             ]
-            if all(len(each) == 1 for each in found) and len(
-                {id(each[0]) for each in found}
-            ) == len(found):
-                if not (names and len(offered) == len(trained) and any(map(str.isdigit, trained))):
-                    return [each[0] for each in found]
+            if len(found) == len(trained) == len({spell(each.name) for each in found}):
+                return found
         offered = contents.select(names)
         if len(offered) != len(trained):
             raise InputError(

@@ -39,7 +39,7 @@ class EvidencePage:
         )
         room = MAX_DETAILED // 2 if diagnosis.verdict == "healthy" else MAX_DETAILED
         if len(self._details) < room:
-            caption = "The waveform, its spectrum with the chosen band, and that band's envelope spectrum."
+            caption = "The waveform, the chosen band, and that band's envelope spectrum."
             blocks = [
                 diagnosis.reason,
                 *diagnosis.notes,
@@ -63,7 +63,7 @@ class EvidencePage:
         if len(self._details) < len(rows):
             blocks.append(f"Evidence is drawn for {len(self._details)} of the {len(rows)} files.")
         blocks.append(
-            "The model was trained on simulated machines only. Confirm a verdict before acting on it."
+            "The model learnt from simulated machines only. Confirm a verdict before acting."
         )
         write_page(Path(path), "Bearing diagnosis", [Section("Summary", blocks), *self._details])
 

@@ -2,14 +2,13 @@
 
 import dataclasses
 import math
-import os
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from bearingjax.data.arrays import contents_of
-from bearingjax.data.channels import Channel, Contents, columns_of
+from bearingjax.data.channels import Channel, Contents
 from bearingjax.data.quality import find_flaws
 from bearingjax.data.resample import resample
 from bearingjax.errors import InputError

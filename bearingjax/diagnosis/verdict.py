@@ -214,7 +214,7 @@ def _decide(
                     else "Compare with a healthy baseline."
                 )
                 return INCONCLUSIVE, (
-                    f"The orders cannot be separated: there are lines at order {evidence.order:.2f}, "
+                    f"The orders cannot be separated: lines lie at order {evidence.order:.2f}, "
                     f"but in {turns:.0f} revolutions the {PLACES[best]} ({own:.3f}) cannot be told "
                     f"from {name} ({order:.3f}). {remedy}"
                 )
@@ -227,6 +227,7 @@ def _decide(
         return best, "No family of fault lines stands out beyond what healthy machines show."
     return best, (
         f"Impacts repeat {evidence.order:.2f} times a turn, as damage to the {PLACES[best]} would "
-        f"({getattr(orders, best):.2f}). In the band {evidence.band_hz[0]}-{evidence.band_hz[1]} Hz "
+        f"({getattr(orders, best):.2f}). In the band "
+        f"{evidence.band_hz[0]}-{evidence.band_hz[1]} Hz "
         f"their lines stand up to {max(evidence.harmonics_db):.0f} dB above the noise."
     )

@@ -10,12 +10,12 @@ from bearingjax.data.recording import Recording
 from bearingjax.evaluation import figures
 from bearingjax.evaluation.page import Picture, Section, Table
 from bearingjax.evaluation.report import (
-    summed_confusions,
     Evaluation,
     by_bearing,
     grouped,
     mean_of,
     provenance,
+    summed_confusions,
 )
 
 # The paper's Table 10, for AlexNet on its own, private data.
@@ -84,7 +84,8 @@ def tables(results: Sequence[Evaluation]) -> list[Section]:
     )
     ranked = sorted(classifiers.items(), key=lambda item: -mean_of(item[1], "accuracy"))
     ranking = Table(
-        "Ranking by mean accuracy in % (its Tables 10 and 12). Seconds are for one fit, without the "
+        "Ranking by mean accuracy in % (its Tables 10 and 12). Seconds are for one fit, "
+        "without the "
         "shared images and features. The paper's means are for AlexNet on other, private data.",
         ["Rank", "Classifier", "Mean accuracy", "Worst accuracy", "Seconds", "Paper's mean"],
         [

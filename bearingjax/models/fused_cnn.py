@@ -22,9 +22,8 @@ def feature_length(window: int) -> int:
 
 
 def _product(left: jax.Array, right: jax.Array, operands: jnp.dtype) -> jax.Array:
-    return jnp.matmul(
-        left.astype(operands), right.astype(operands), preferred_element_type=jnp.float32
-    )
+    """Results and gradients pass through memory as `operands`; the casts fuse with what follows."""
+    return (left.astype(operands) @ right.astype(operands)).astype(jnp.float32)
 
 
 def _pool(even: jax.Array, odd: jax.Array, bias: jax.Array, *, keep: bool) -> jax.Array:

@@ -133,7 +133,7 @@ class OrderNet(nn.Module):
         bands = nn.relu(dense("line_2", 24, x[..., :-1, :]))
 
         def belief(centres: jax.Array, widths: tuple[float, ...]) -> list[jax.Array]:
-            """How likely the true speed is to lie near each of `centres`, `[batch, fault, position]`."""
+            """The chance that the true speed is near `centres`, `[batch, fault, position]`."""
             gaps = centres[..., None] - SPEEDS
             near = (jnp.exp(-0.5 * (gaps / width) ** 2) for width in widths)
             return [jnp.einsum("bfps,bs->bfp", each, jnp.exp(speeds)) for each in near]

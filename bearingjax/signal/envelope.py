@@ -9,7 +9,7 @@ _TOLERANCE = 0.02
 
 @jax.jit
 def envelope_spectrum(signal: jax.Array, turns_per_sample: float) -> tuple[jax.Array, jax.Array]:
-    """Orders, and the amplitudes of the envelope of all above an eighth of the Nyquist frequency."""
+    """Orders and amplitudes, for the band above an eighth of the Nyquist frequency."""
     samples = len(signal)
     spectrum = jnp.fft.rfft(signal - signal.mean())
     band = jnp.where(jnp.arange(len(spectrum)) >= samples // 16, spectrum, 0)

@@ -144,7 +144,7 @@ def roller_rig(*, rate_hz: float = 12_800.0) -> Catalogue:
 
 
 def scratch_rig(*, seconds: float = 10.0, rate_hz: float = 1e6, runs: int = 20) -> Catalogue:
-    """Acoustic emission of an axial roller bearing at 1 rpm, twice as often healthy as scratched."""
+    """Acoustic emission of an axial roller bearing at 1 rpm; a third of the runs are scratched."""
     recordings = [
         Recording(f"{label}_{number}", label, f"{label}{number % 4}", "1rpm", rpm=1.0)
         for label, count in ((HEALTHY, 2 * runs), ("scratch", runs))

@@ -112,7 +112,7 @@ def few_shots(windows: WindowSet, labels: np.ndarray, shots: int, seed: int) -> 
 def _self_train(
     trainer: Trainer, job: Job, source: Network, own: WindowSet, pool: WindowSet
 ) -> loop.Fit:
-    """Labels the target's training recordings by the model itself, surest first, and trains on them.
+    """Labels the target's training recordings by the model, surest first, and trains on them.
 
     A recording has one label, so its windows vote, and the sure ones correct the rest.
     """

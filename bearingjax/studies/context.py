@@ -160,7 +160,9 @@ class Study:
         row |= {key: value for key, value in tested.items() if isinstance(value, _SCALAR)}
         if classes[0] == HEALTHY:
             row |= metrics.alarm_rates(np.array(tested["confusion"]))
-        row |= {f"train_{key}": trained and trained[key] for key in ("accuracy", "macro_f1")}
+        row |= {
+            f"train_{key}": trained and trained[key] for key in ("accuracy", "macro_f1", "examples")
+        }
         for key in ("trainable_parameters", "train_seconds", "step_ms"):
             row[key] = getattr(fit, key, 0)
         row |= columns or {}

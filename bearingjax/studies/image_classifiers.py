@@ -78,7 +78,8 @@ class Classifiers:
         labels = np.searchsorted(wanted, train.labels)
         facts: dict[str, Any] = {key: self.options[key] for key in ("signal", "turns", "seconds")}
         facts |= {"kind": "segments", "network": study.config.model.name, "classes": classes}
-        fit, columns = None, {"train_examples": len(rows)}
+        fit = None
+        columns: dict[str, float] = {}
         if job.variant == "cnn":
             model = self.network(len(classes))
             start = self._start(train, start_rows, labels, job.seed)
@@ -98,7 +99,7 @@ class Classifiers:
             started = time.perf_counter()
             head = self._head(job).fit(features, labels[rows])
             arrays, steps = storage.to_parts(head)
-            columns["train_seconds"] = time.perf_counter() - started  # type: ignore[assignment]
+            columns["train_seconds"] = time.perf_counter() - started
             columns["trainable_parameters"] = sum(array.size for array in arrays.values())
             answers = [
                 head.predict_proba(each) for each in (test.features(layer)[test_rows], features)

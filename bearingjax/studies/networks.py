@@ -74,7 +74,7 @@ class Trainer:
         return self.conclude(job, Network(fit.params, scaling), split, fit, **recorded)
 
     def by_steps(self, seed: int, split: Split) -> loop.Settings:
-        """Cosine decay over about 600 steps, whatever the size of the data, unless epochs are set."""
+        """Cosine decay over about 600 steps, whatever the data's size, unless epochs are set."""
         epochs = self.config.train.epochs or max(5, round(20_000 / len(split.train)))
         return self.study.settings(seed, epochs=epochs, schedule="cosine")
 

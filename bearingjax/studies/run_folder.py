@@ -84,7 +84,7 @@ class RunFolder:
             )
         if earlier["data"]["fingerprint"] != self.run["data"]["fingerprint"]:
             raise InputError(
-                f"The data, or the weights that it starts from, changed since the run in {self.path} "
+                f"The data or the starting weights changed since the run in {self.path} "
                 "began. Restore them to resume it, or use another --workdir."
             )
         self.run = earlier

@@ -45,7 +45,7 @@ def run(
     except OSError as error:
         raise InputError(
             f"Cannot go on with {error.filename or folder.path}: {error.strerror or error}. Free "
-            "some disk space or mend the path, then run the same command: finished results are kept."
+            "some disk space or mend the path, then run it again: finished results are kept."
         ) from error
     return folder.path
 

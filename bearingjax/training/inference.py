@@ -19,7 +19,8 @@ def _batches(
     model: nn.Module, params: Params, examples: Examples, method: str, batch_size: int
 ) -> Iterator[Any]:
     count, params = len(examples.labels), devices.replicate(params)
-    size = devices.whole_batch(batch_size)
+    # A small set is padded to a power of two only, so that one window does not cost a batch.
+    size = devices.whole_batch(min(batch_size, 1 << (count - 1).bit_length()))
     for first in range(0, count, size):
         table, rows = examples.stage(np.minimum(np.arange(first, first + size), count - 1))
         yield step.apply(params, table, rows.astype(np.int32), model=model, method=method)
@@ -61,6 +62,7 @@ def front_features(model: nn.Module, params: Params, examples: Examples) -> Arra
     table: Any = None
     for index, batch in enumerate(_batches(model, params, examples, "front", size)):
         if table is None:
+            size = len(batch[0])
             table = _blank(batch, -(-batches // grain) * grain * size)
         table = jax.block_until_ready(_insert(table, batch, index * size))
     return Arrays(table, examples.labels, resident=True)

@@ -14,7 +14,7 @@ _log = logging.getLogger(__name__)
 
 
 class Progress:
-    """Keeps the latest checkpoint only, and spaces saves so that they cost under 5 % of the time."""
+    """Keeps the latest checkpoint only, and spaces saves to cost under 5 % of the time."""
 
     def __init__(self, folder: Path, every_seconds: float) -> None:
         self._folder, self._every_seconds = folder, every_seconds

@@ -48,6 +48,10 @@ def read_tdms(path: Path) -> Contents:
 
 def read_uff(path: Path) -> Contents:
     pyuff = require("pyuff", extra="formats", purpose="reading UFF")
+    with path.open("rb") as stream:
+        stream.seek(max(path.stat().st_size - 4096, 0))
+        if not stream.read().rstrip(b" \r\n\x1a\0").endswith(b"  -1"):
+            raise InputError("its last record is cut short, or it is no UFF file. Export it again.")
     uff = pyuff.UFF(str(path))
     positions = [index for index, kind in enumerate(uff.get_set_types()) if kind == 58]
     headers = [uff.read_sets(index, header_only=True) for index in positions]

@@ -38,14 +38,16 @@ def read_irregular(
         cells = _cells(rows, index)
         if kind == "s":
             columns[index] = _seconds(cells, numbers)
-        elif kind == "n":
-            columns[index] = _numbers(cells, layout, numbers)
-        elif kind == "_" and pc.mean(pc.match_substring_regex(cells, r"^[-+]?\d")).as_py() > 0.01:
+        elif kind == "n" or (kind == "_" and _has_numbers(cells)):
             columns[index] = _numbers(cells, layout, numbers)
     if count > 1 and pc.list_value_length(rows[-1:])[0].as_py() < len(layout.kinds):
         notes.append(f"the last row, line {numbers[count - 1]}, is cut short and was skipped")
         columns = {index: values[:-1] for index, values in columns.items()}
     return columns
+
+
+def _has_numbers(cells: pa.ChunkedArray) -> bool:
+    return bool(pc.mean(pc.match_substring_regex(cells, r"^[-+]?\d")).as_py() > 0.01)
 
 
 def _without_footer(lines: pa.ChunkedArray, layout: Layout) -> int:
@@ -64,8 +66,8 @@ def _split(lines: pa.ChunkedArray, layout: Layout) -> pa.ChunkedArray:
     if not pc.any(pc.match_substring(lines, '"')).as_py():
         return pc.split_pattern(lines, layout.delimiter)
     mark = re.escape(layout.delimiter)
-    marked = pc.replace_substring_regex(lines, rf'( *"[^"]*" *|[^{mark}"]*){mark}', "\\1\x1f")
-    return pc.split_pattern(marked, "\x1f")
+    marked = pc.replace_substring_regex(lines, rf'( *"[^"]*" *|[^{mark}"]*)({mark}|$)', "\\1\x1f")
+    return pc.split_pattern(pc.utf8_rtrim(marked, "\x1f"), "\x1f")
 
 
 def _cells(rows: pa.ChunkedArray, index: int) -> pa.ChunkedArray:

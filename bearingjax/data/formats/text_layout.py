@@ -3,6 +3,7 @@
 import collections
 import csv
 import dataclasses
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -11,6 +12,7 @@ import charset_normalizer
 from bearingjax.errors import InputError
 
 WHITESPACE = " "
+_MAX_PREAMBLE = 1000
 MISSING = ("", "na", "n/a", "#n/a", "null", "none", "-")
 _NUMBER = re.compile(r"[-+−]?((\d[\d.,'’\xa0\u202f ]*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I)
 _STAMP = re.compile(r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T]+)?\d\d?:\d\d:\d\d([.,]\d+)?\s?[\w:+-]*")
@@ -93,11 +95,11 @@ def find_layout(lines: Sequence[str]) -> Layout:
     kinds = options[delimiter]
     if not kinds:
         raise InputError("it has no rows of numbers. Export the waveform with a column a channel.")
-    rows = [split_cells(line, delimiter) for line in lines[:2000]]
+    rows = [split_cells(line, delimiter) for line in lines[:_MAX_PREAMBLE]]
     first = _first_row(rows, kinds)
     if delimiter == "," and kinds == "nn" and _commas_are_decimal(rows, first):
         delimiter, kinds = ";", "n"
-        rows = [split_cells(line, delimiter) for line in lines[:2000]]
+        rows = [split_cells(line, delimiter) for line in lines[:_MAX_PREAMBLE]]
         first = _first_row(rows, kinds)
     if first + 1 < len(rows) and _is_numbered_header(rows[first], rows[first + 1]):
         first += 1
@@ -107,23 +109,21 @@ def find_layout(lines: Sequence[str]) -> Layout:
 
 
 def _first_row(rows: Sequence[Sequence[str]], kinds: str) -> int:
+    """Errs towards taking a flawed first row as data, where it is reported and not skipped."""
+    found = [_kinds(cells) for cells in rows[:_MAX_PREAMBLE]]
     lead = next(index for index, kind in enumerate(kinds) if kind in "ns")
-    for index, cells in enumerate(rows):
-        found = _kinds(cells)
-        # Judged by its leading cell, so that a flawed first row is reported and not skipped.
-        starts = found[lead : lead + 1] == kinds[lead] and "t" not in found[:lead].replace(
-            kinds[:lead], ""
-        )
-        if starts and (len(found) >= len(kinds) or not _text_follows(rows, index)):
-            if found.count("n") or len(kinds) == 1:
+    for index, row in enumerate(found):
+        if row[lead : lead + 1] == kinds[lead]:
+            text_follows = any(each[:1] == "t" for each in found[index + 1 : index + 30])
+            if len(row) >= len(kinds) or not text_follows:
                 return index
-        elif found[:1] == "_" and found[1:] == kinds[1:] and len(kinds) > 1:
-            return index
-    raise InputError("no table of numbers starts in its first 2,000 lines. Shorten the header.")
-
-
-def _text_follows(rows: Sequence[Sequence[str]], index: int) -> bool:
-    return any(_kinds(cells)[:1] == "t" for cells in rows[index + 1 : index + 30])
+        else:
+            rest = (
+                "n" in kinds[1:] and row[1:] == kinds[1:] and kinds in found[index + 1 : index + 2]
+            )
+            if rest and (row[0] == "_" or (index and found[index - 1] == "t" * len(kinds))):
+                return index
+    raise InputError(f"no table of numbers starts in its first {_MAX_PREAMBLE} lines.")
 
 
 def _is_numbered_header(cells: Sequence[str], following: Sequence[str]) -> bool:
@@ -143,7 +143,7 @@ def _commas_are_decimal(rows: Sequence[Sequence[str]], first: int) -> bool:
     header = [cells for cells in rows[:first] if cells]
     if header and len(header[-1]) <= 2:
         return len(header[-1]) == 1
-    if all(int(b[0]) - int(a[0]) == 1 for a, b in zip(pairs, pairs[1:], strict=False)):
+    if all(int(b[0]) - int(a[0]) == 1 for a, b in itertools.pairwise(pairs)):
         return False
     raise InputError(
         f"line {first + 1} ({','.join(rows[first])}) is either one number with a decimal comma or "

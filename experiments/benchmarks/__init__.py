@@ -1,0 +1,1 @@
+"""One module a benchmark. Each prints a table from `main(options)`."""

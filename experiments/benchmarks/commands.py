@@ -1,0 +1,69 @@
+"""Whole commands, start-up included, and the reading of large text files."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from scipy.io import wavfile
+
+import bearingjax
+from experiments.benchmarks import harness
+
+RATE_HZ = 25_600
+
+
+def _seconds(*words: object, fails: bool = False) -> float:
+    def work() -> None:
+        command = [sys.executable, "-m", "bearingjax", *map(str, words)]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        if bool(result.returncode) != fails:
+            raise RuntimeError(result.stderr)
+
+    return harness.milliseconds(work, warm_up=1, seconds=0) / 1e3
+
+
+def _write_csv(path: Path, rows: int) -> Path:
+    values = harness.noise(3, rows).astype(float).round(6)
+    pyarrow.csv.write_csv(pa.table([np.arange(rows) / RATE_HZ, *values], ["time", *"xyz"]), path)
+    return path
+
+
+def _reading(path: Path) -> list[float]:
+    ours = harness.milliseconds(lambda: bearingjax.read(path), warm_up=1, seconds=1)
+    theirs = harness.milliseconds(lambda: pyarrow.csv.read_csv(path), warm_up=1, seconds=1)
+    return [ours, theirs, ours / theirs]
+
+
+def main(options: harness.Options) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for seconds in (10, 100, 1000):
+            wavfile.write(folder / f"{seconds}.wav", RATE_HZ, harness.noise(seconds * RATE_HZ))
+        wavfile.write(folder / "fast.wav", 2 * RATE_HZ, harness.noise(20 * RATE_HZ))
+        small = _write_csv(folder / "small.csv", 10 * RATE_HZ)
+        diagnose = ("diagnose", "--rpm=1500", "--bearing=6205")
+        rows = {
+            "--help": _seconds("--help"),
+            "a config error": _seconds("run", "--config=tl", "--config.train.epoch=1", fails=True),
+            "inspect, 10 s as CSV": _seconds("inspect", small),
+            "inspect, 10 s as WAV": _seconds("inspect", folder / "10.wav"),
+            **{
+                f"diagnose, {n} s at 25.6 kHz": _seconds(*diagnose, folder / f"{n}.wav")
+                for n in (10, 100, 1000)
+            },
+            "diagnose, 100 files of 10 s at 25.6 kHz": _seconds(
+                *diagnose, *[folder / "10.wav"] * 100
+            ),
+            "diagnose, 100 files of 10 s at 51.2 kHz": _seconds(
+                *diagnose, *[folder / "fast.wav"] * 100
+            ),
+        }
+        harness.table(["command", "seconds"], rows.items())
+        harness.table(
+            ["CSV rows", "bearingjax.read, ms", "pyarrow alone, ms", "ours / pyarrow"],
+            [[f"{n:,}", *_reading(_write_csv(folder / "large.csv", n))] for n in (10**6, 10**7)],
+        )

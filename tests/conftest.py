@@ -1,0 +1,57 @@
+import os
+import socket
+from pathlib import Path
+
+import pytest
+
+os.environ.setdefault("TQDM_DISABLE", "1")
+
+from bearingjax import cli, runtime
+from tests import rigs
+
+runtime.prepare()
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not (folder := os.environ.get("BEARINGJAX_TEST_DATA")):
+        pytest.skip("BEARINGJAX_TEST_DATA does not name a folder of real recordings")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def small_rig(tmp_path_factory):
+    return rigs.write_manifest_folder(tmp_path_factory.mktemp("rig"))
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs the command line in this process: its status, standard output and standard error."""
+
+    def run(*words):
+        capsys.readouterr()
+        status = cli.main([str(word) for word in words])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing is most of a tiny study's time, so only the tests of reports do it."""
+    monkeypatch.setattr("bearingjax.evaluation.page._render", lambda figure, kind: b"")
+
+
+@pytest.fixture
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="session")
+def resnet_weights(real_data):
+    """The real ImageNet weights. They are a download, so they come with the real data."""
+    from bearingjax.models import backbones
+
+    return backbones.load_weights("resnet18")[0]

@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+
+from bearingjax import InputError
+from bearingjax.data import dataset, manifest
+from tests import rigs
+
+CLEAN = [
+    ["file", "label", "bearing", "rate_hz", "rpm", "outer_order", "inner_order"],
+    ["a.npy", "healthy", "Lüfter 1", "12000", "1797.5", "3.585", "5.415"],
+    ["sub/b.npy", "inner", "Lüfter 2", "12000", "1797.5", "3.585", "5.415"],
+    ["c.npy", "inner", "Lüfter 3", "12000", "1797.5", "3.585", "5.415"],
+]
+
+
+def opened(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "manifest.csv").write_bytes(text.encode(encoding))
+    return dataset.open_folder(tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_a_spreadsheet_s_manifest_reads_as_the_clean_one(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    clean = opened(tmp_path, "\n".join(map(",".join, CLEAN))).recordings
+    delimiter, rows = str(rng.choice(list(",;\t"))), [list(row) for row in CLEAN]
+    changes = [
+        lambda: rows.__setitem__(0, [name.replace("_", " ").title() for name in rows[0]]),
+        lambda: rows[1].__setitem__(1, "Healthy"),
+        lambda: rows[3].__setitem__(1, " INNER "),
+        lambda: rows[2].__setitem__(0, "sub\\b.npy"),
+        lambda: rows[2].__setitem__(4, '"1797,5"'),
+        lambda: rows[3].__setitem__(3, '"12,000"'),
+        lambda: rows[1].append("checked"),
+        lambda: rows.insert(3, [""] * 7),
+        lambda: rows.insert(0, ["Recordings of May"]),
+    ]
+    for change in changes:
+        if rng.random() < 0.4:
+            change()
+    end = delimiter * int(rng.integers(2)) + str(rng.choice(["\n", "\r\n"]))
+    text = "".join(delimiter.join(row) + end for row in rows)
+    encoding = str(rng.choice(["utf-8", "utf-8-sig", "cp1252", "utf-16"]))
+    assert opened(tmp_path, text, encoding).recordings == clean
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("file,class\na,b", "'file' and 'label'"),
+        ("file,label,bearings\na,b,c", "Rename it to 'bearing'"),
+        ("file,label\na,", "line 2: the label is empty"),
+        ("file,label,rate_hz\na,b,fast", "line 2: rate_hz is 'fast'"),
+        ("file,label,rpm\na,b,1.797", "group thousands"),
+        ("file,label,bearing\na,x,1\nb,y,", "b has no bearing"),
+        ("file,label,outer_order,inner_order\na,b,107.3,162.2", "not frequencies"),
+        ("file,label", "lists no recordings"),
+    ],
+)
+def test_errors_name_the_cause(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        opened(tmp_path, text)
+
+
+def test_too_many_rows_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(manifest, "MAX_ROWS", 10)
+    with pytest.raises(InputError, match="over 10 rows"):
+        opened(tmp_path, "file,label\n" + "a,b\n" * 11)
+
+
+@pytest.mark.parametrize(
+    ("second", "row", "message"),
+    [
+        (np.r_[np.arange(99.0) % 7, np.nan], "b.npy,y,,100", "b.npy.*NaN"),
+        (np.arange(99.0) % 7, "b.npy,y,z,100", "b.npy.*no single channel is named 'z'"),
+        (np.arange(99.0) % 7, "c.npy,y,,100", "c.npy does not exist"),
+        (np.arange(198.0).reshape(-1, 2) % 7, "b.npy,y,,100", "b.npy has 2 sensors"),
+        (np.ones(99), "b.npy,y,,100", "b.npy is constant"),
+        (np.arange(99.0) % 5, "b.npy,y,,100", "same signal under different"),
+    ],
+)
+def test_an_unusable_recording_stops_the_load(tmp_path, second, row, message):
+    np.save(tmp_path / "a.npy", np.arange(99.0) % 5)
+    np.save(tmp_path / "b.npy", second)
+    with pytest.raises(InputError, match=message):
+        dataset.load(opened(tmp_path, f"file,label,channels,rate_hz\na.npy,x,,100\n{row}"))
+
+
+def test_mixed_rates_are_brought_to_the_lowest(tmp_path):
+    for rate_hz in (12_000, 48_000):
+        time = np.arange(rate_hz) / rate_hz
+        beyond = np.sin(2 * np.pi * 9000 * time) * (rate_hz > 12_000)
+        np.save(tmp_path / f"{rate_hz}.npy", np.sin(2 * np.pi * 5501 * time) + beyond)
+    text = "file,label,rate_hz\n12000.npy,a,12000\n48000.npy,b,48000"
+    data = dataset.load(opened(tmp_path, text), memory_bytes=1)
+    assert data.rate_hz == 12_000
+    np.testing.assert_allclose(data.store[1][0, 200:-200], data.store[0][0, 200:-200], atol=2e-3)
+
+
+def test_a_folder_gets_a_draft_with_its_duplicates_and_shortcuts(tmp_path, command):
+    rng = np.random.default_rng(0)
+    for name, rate_hz in (("normal_900rpm", 48_000), ("inner_900rpm", 12_000), ("=outer", 12_000)):
+        np.savez(tmp_path / name, x=rng.normal(size=500), fs=rate_hz)
+    (tmp_path / "inner_copy.npz").write_bytes((tmp_path / "inner_900rpm.npz").read_bytes())
+    status, _, remarks = command("inspect", tmp_path, f"--draft={tmp_path / 'manifest.csv'}")
+    assert status == 0
+    assert "Duplicates: inner_900rpm.npz, inner_copy.npz" in remarks
+    assert "sampling rate alone gives the label healthy away" in remarks
+    assert rigs.rows_of(tmp_path / "manifest.csv")[0]["file"] == "'=outer.npz"
+    drafted = [
+        (r.file, r.label, r.rate_hz)
+        for r in manifest.open_manifest(tmp_path / "manifest.csv", labelled=False).recordings
+    ]
+    assert drafted[0] == ("=outer.npz", "outer", 12_000)
+    assert command("inspect", tmp_path, f"--draft={tmp_path / 'manifest.csv'}")[0] == 1

@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+
+import bearingjax
+from bearingjax import InputError
+
+VALUES = np.random.default_rng(0).normal(size=(2, 300)).round(5)
+
+
+def read(tmp_path, text, encoding="utf-8"):
+    path = tmp_path / "log"
+    path.write_bytes(text.encode(encoding))
+    return bearingjax.read(path)
+
+
+def waveform(tmp_path, text, rate_hz=None):
+    contents = read(tmp_path, text)
+    return contents.waveform(contents.select(), rate_hz)
+
+
+def lines(times=None, header="time,x,y"):
+    times = np.arange(300) / 8000 if times is None else times
+    return [header, *(f"{t:.9g},{x},{y}" for t, x, y in zip(times, *VALUES, strict=True))]
+
+
+@pytest.mark.parametrize("seed", range(300))
+def test_any_way_of_saving_gives_the_same_numbers(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+
+    def maybe(odds=0.3):
+        return rng.random() < odds
+
+    values = (rng.normal(size=(rng.integers(1, 4), 120)) * 10.0 ** rng.integers(-2, 3)).round(6)
+    delimiter = str(rng.choice([",", ";", "\t", " ", "   ", ", ", "|"]))
+    comma, timed, named = "," not in delimiter and maybe(), maybe(0.6), maybe(0.7)
+    form = str(rng.choice(["{:.6f}", "{:.9e}", "{:+.6f}"]))
+    columns = [np.arange(120) / 12_800] * timed + list(values)
+    forms = ["{:.9f}"] * timed + [form] * len(values)
+    rows = [[f.format(v) for f, v in zip(forms, row, strict=True)] for row in np.array(columns).T]
+    rows = [[cell.replace(".", ",") if comma else cell for cell in row] for row in rows]
+    if len(columns) > 1 and maybe():
+        rows[0] += ["gain", "10"]
+    header = [["Time"] * timed + [f"ch{index}" for index in range(len(values))]] * named
+    header += [["s"] * timed + ["m/s²"] * len(values)] * (named and maybe())
+    rows = header + rows
+    if delimiter.strip(" ") and maybe(0.15):
+        rows = [[f'"{cell}"' for cell in row] for row in rows]
+    trailing = delimiter if maybe() else ""
+    text = [delimiter.join(row) + trailing for row in rows]
+    if maybe():
+        text.insert(int(rng.integers(5, 100)), str(rng.choice(["", delimiter * len(columns)])))
+    text = ["Pump 4 drive end", ""] * maybe() + text + [""] * int(rng.integers(3))
+    encoding = str(rng.choice(["utf-8", "utf-8-sig", "cp1252", "utf-16"]))
+    contents = read(tmp_path, str(rng.choice(["\n", "\r\n"])).join(text), encoding)
+    chosen = contents.select()
+    np.testing.assert_allclose([each.values for each in chosen], values, rtol=1e-9, atol=1e-12)
+    assert chosen[0].rate_hz == (12_800 if timed else None)
+    if named:
+        assert [each.name for each in chosen] == [f"ch{index}" for index in range(len(values))]
+
+
+@pytest.mark.parametrize(
+    ("header", "times", "rate_hz"),
+    [
+        ("t [ms]", np.arange(300) / 8, 8000),
+        ("time_us", 10**6 + np.arange(300) * 125, 8000),
+        ("Time", (np.arange(300) / 25_600).round(6), 25_600),
+        ("time", np.arange(300) / 8, None),
+        ("time", np.arange(300), None),
+        ("sample", np.arange(300), None),
+        ("", np.arange(300), None),
+    ],
+)
+def test_the_rate_comes_from_a_clock_only_where_its_unit_is_clear(tmp_path, header, times, rate_hz):
+    chosen = read(tmp_path, "\n".join(lines(times, f"{header},x,y"))).select()
+    assert [(each.name, each.rate_hz) for each in chosen] == [("x", rate_hz), ("y", rate_hz)]
+
+
+def test_time_stamps_give_the_rate_across_midnight(tmp_path):
+    stamps = np.datetime64("2024-01-02T23:59:59.98") + np.arange(300) * np.timedelta64(125, "us")
+    text = "\n".join(["stamp,x", *(f"{t},{x}" for t, x in zip(stamps, VALUES[0], strict=True))])
+    assert waveform(tmp_path, text)[1] == 8000
+
+
+@pytest.mark.parametrize("row", [1, 2, 150, 300])
+@pytest.mark.parametrize(("cell", "message"), [("ERR", "'ERR' where a number"), ("", "missing")])
+def test_a_bad_cell_is_never_skipped(tmp_path, row, cell, message):
+    text = lines()
+    time, _, y = text[row].split(",")
+    text[row] = f"{time},{cell},{y}"
+    with pytest.raises(InputError, match=message):
+        waveform(tmp_path, "\n".join(text))
+
+
+def test_a_bad_first_cell_is_not_taken_for_a_header(tmp_path):
+    text = lines()
+    text[1] = "#DIV/0!" + text[1][1:]
+    with pytest.raises(InputError, match="line 2 has '#DIV/0!'"):
+        waveform(tmp_path, "\n".join(text))
+
+
+def test_a_gap_in_time_is_refused(tmp_path):
+    text = lines()
+    del text[100:110]
+    with pytest.raises(InputError, match="1 gaps or jumps, the first after sample 99"):
+        waveform(tmp_path, "\n".join(text))
+
+
+def test_a_stated_rate_must_agree_with_the_file(tmp_path):
+    with pytest.raises(InputError, match="8000 Hz, but 12000 Hz was stated"):
+        waveform(tmp_path, "\n".join(lines()), 12_000)
+
+
+def test_a_missing_rate_is_never_guessed(tmp_path):
+    with pytest.raises(InputError, match="does not state its sampling rate"):
+        waveform(tmp_path, "\n".join(map(str, VALUES[0])))
+
+
+def test_one_decimal_or_two_integers_is_named_as_ambiguous(tmp_path):
+    with pytest.raises(InputError, match="decimal comma or two whole numbers"):
+        read(tmp_path, "12,5\n17,25\n3,75\n" * 10)
+
+
+def test_a_header_of_column_numbers_is_not_data(tmp_path):
+    text = "\n".join(["0,1", *(f"{x},{y}" for x, y in VALUES.T)])
+    np.testing.assert_array_equal(waveform(tmp_path, text, 1)[0], VALUES.astype("f"))
+
+
+def test_thousands_separators_and_a_footer(tmp_path):
+    contents = read(tmp_path, "a;b\n" + "1.234,5;-2,25\n987,5;12.000,75\n" * 5 + "End of log")
+    assert [each.values[:2].tolist() for each in contents.channels] == [
+        [1234.5, 987.5],
+        [-2.25, 12000.75],
+    ]
+    assert "footer" in contents.notes[0]
+
+
+def test_tachometers_and_clocks_are_not_sensors(tmp_path):
+    count = np.arange(4000)
+    table = np.c_[count, np.sin(count**1.5), 5.0 * (count % 400 < 20), 1500 + np.sin(count / 99)]
+    text = "n,a,b,Speed\n" + "\n".join(",".join(map(str, row)) for row in table)
+    contents = read(tmp_path, text)
+    assert [each.role for each in contents.channels] == ["index", "sensor", "tachometer", "speed"]
+    with pytest.raises(InputError, match="index column, not a sensor"):
+        contents.select(["n"])

@@ -1,0 +1,218 @@
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+from jax import export
+
+from bearingjax import InputError
+from bearingjax.data import splits
+from bearingjax.models import registry
+from bearingjax.models.alexnet import AlexNet
+from bearingjax.models.compact import Compact
+from bearingjax.models.fused_cnn import FusedCNN
+from bearingjax.models.order_net import OrderNet
+from bearingjax.models.resnet import ResNet18
+from bearingjax.signal import orders, scalogram
+from bearingjax.signal.scaling import Scaling, fit_scaling
+from bearingjax.training import checkpoints, devices, loop, step
+from bearingjax.training.examples import Arrays, Windows
+from bearingjax.training.optimizers import Rule, make_optimizer
+from bearingjax.training.progress import Progress
+from tests import rigs
+
+MODEL = FusedCNN(3)
+X, Y = np.random.default_rng(0).normal(size=(21, 2, 40)).astype("f"), np.arange(21) % 3
+DATA = Arrays((X,), Y)
+SETTINGS = loop.Settings(epochs=3, batch_size=8, l2=0.01)
+
+
+@pytest.fixture(scope="module")
+def params():
+    return registry.initial_params(MODEL, 0, 2, 40)
+
+
+def assert_same(one, other, **tolerance):
+    jax.tree.map(
+        lambda a, b: np.testing.assert_allclose(a, b, **{"rtol": 0} | tolerance), one, other
+    )
+
+
+def test_an_epoch_is_plain_adam_on_the_loss_with_its_penalty(params):
+    @jax.jit
+    @jax.grad
+    def gradient(p, x, y):
+        penalty = sum(jnp.sum(p[name]["kernel"] ** 2) for name in ("conv1", "conv2", "hidden"))
+        return (
+            optax.softmax_cross_entropy_with_integer_labels(MODEL.apply({"params": p}, x), y).mean()
+            + 0.01 * penalty
+        )
+
+    adam, expected = optax.adam(1e-3, eps=1e-7), params
+    state = adam.init(params)
+    for rows in np.split(np.random.default_rng([0, 1]).permutation(21), [8, 16]):
+        updates, state = jax.jit(adam.update)(gradient(expected, X[rows], Y[rows]), state)
+        expected = jax.jit(optax.apply_updates)(expected, updates)
+    fit = loop.fit(MODEL, params, DATA, None, dataclasses.replace(SETTINGS, epochs=1))
+    assert_same(fit.params, expected, atol=3e-5)
+
+
+def test_frozen_layers_are_bit_identical_with_or_without_kept_features(params, monkeypatch):
+    settings = dataclasses.replace(SETTINGS, rule=Rule(frozen=("conv1", "conv2")))
+    kept = loop.fit(MODEL, params, DATA, None, settings).params
+    monkeypatch.setattr(devices, "spare_bytes", lambda: 0)
+    assert_same(loop.fit(MODEL, params, DATA, None, settings).params, kept, atol=1e-5)
+    assert_same([kept["conv1"], kept["conv2"]], [params["conv1"], params["conv2"]])
+    assert not np.array_equal(kept["hidden"]["kernel"], params["hidden"]["kernel"])
+
+
+def test_the_new_layer_learns_twenty_times_faster():
+    params = {name: {"kernel": jnp.ones(2)} for name in ("fc7", "output")}
+    sgd = make_optimizer(Rule("sgd", output_boost=20, penalise_output=True), params, 1e-3, 5e-5)
+    updates, _ = sgd.update(params, sgd.init(params), params)
+    assert [float(each[0]) for each in jax.tree.leaves(updates)] == pytest.approx(
+        [-1.0001e-3, -2.0002e-2], 1e-5
+    )
+    rates = loop._learning_rates(loop.Settings(50, schedule="steps"), np.array([0, 9.9, 10, 25]))
+    assert rates == pytest.approx([1e-3, 1e-3, 2e-4, 4e-5])
+
+
+def test_the_best_validation_epoch_is_kept_and_the_latest_among_equals(params):
+    checked = Arrays((X[::-1],), Y)
+    fit = loop.fit(MODEL, params, DATA, checked, dataclasses.replace(SETTINGS, epochs=8))
+    scores = [row["validation_accuracy"] for row in fit.history]
+    assert fit.kept_epoch == 8 - np.argmax(scores[::-1])
+    assert_same(
+        fit.params,
+        loop.fit(
+            MODEL, params, DATA, None, dataclasses.replace(SETTINGS, epochs=fit.kept_epoch)
+        ).params,
+    )
+
+
+def test_class_weights_give_each_class_the_same_total():
+    examples = Arrays((X,), (np.arange(21) < 3).astype(int))
+    _, stretch = next(loop._stretches(examples, dataclasses.replace(SETTINGS, balance=True), 1, 16))
+    assert np.bincount(np.ravel(stretch.labels), np.ravel(stretch.weights)) == pytest.approx(
+        [10.5, 10.5]
+    )
+
+
+def test_a_loss_that_is_not_finite_stops_training(params):
+    with pytest.raises(InputError, match="stopped being finite in epoch 1"):
+        loop.fit(MODEL, params, DATA, None, dataclasses.replace(SETTINGS, learning_rate=1e30))
+
+
+def test_other_sizes_seeds_and_rates_need_no_new_program(params):
+    loop.fit(MODEL, params, DATA, None, SETTINGS)
+    compiled = []
+    listener = lambda name, *_, **__: compiled.append(name)  # noqa: E731
+    jax.monitoring.register_event_duration_secs_listener(listener)
+    loop.fit(MODEL, params, Arrays((X[:13],), Y[:13]), None, loop.Settings(2, 8, 1e-5, seed=4))
+    jax.monitoring.clear_event_listeners()
+    assert not [name for name in compiled if "backend_compile" in name]
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_resuming_ends_as_an_unbroken_training(params, tmp_path, damaged):
+    whole = loop.fit(MODEL, params, DATA, DATA, SETTINGS, progress=Progress(tmp_path, 0))
+    (saved,) = tmp_path.glob("epoch-*")
+    if damaged:
+        max(saved.rglob("*"), key=lambda path: path.stat().st_size).write_bytes(b"damaged")
+    resumed = loop.fit(MODEL, params, DATA, DATA, SETTINGS, progress=Progress(tmp_path, 99))
+    assert_same(resumed.params, whole.params)
+    assert (resumed.history[:2] == whole.history[:2]) != damaged
+
+
+def test_a_flipped_bit_in_a_checkpoint_is_caught(tmp_path):
+    checkpoints.save(tmp_path / "model", {"kernel": np.arange(99_999.0)}, {})
+    largest = max(tmp_path.rglob("*"), key=lambda path: path.stat().st_size)
+    content = bytearray(largest.read_bytes())
+    content[len(content) // 2] ^= 1
+    largest.write_bytes(content)
+    with pytest.raises(InputError, match="is damaged"):
+        checkpoints.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("resident", [False, True])
+def test_shifted_windows_read_only_their_own_part(resident):
+    data = rigs.random_dataset(np.random.default_rng(0))
+    train = splits.make_split(data, "time", splits.Cut(64, 32), 0).train
+    examples, every = (
+        Windows(data, train, 64, Scaling((0, 0), (1, 1)), resident=resident),
+        np.arange(len(train)),
+    )
+    (plain, _), _ = examples.stage(every)
+    (moved, _), _ = examples.stage(every, np.full(len(train), 0.99))
+    np.testing.assert_array_equal(plain[1], data.store[0][:, 32:96])
+    np.testing.assert_array_equal(moved[1], data.store[0][:, 63:127])
+    assert np.isin(moved, plain).all()
+
+
+def test_fitted_scaling_is_that_of_the_joined_signal():
+    pieces = [np.random.default_rng(n).normal(n, n, (2, 50 * n)) for n in (1, 2, 3)]
+    np.testing.assert_allclose(
+        fit_scaling(pieces), [np.hstack(pieces).mean(1), np.hstack(pieces).std(1)]
+    )
+
+
+def shaped(*shape, dtype=jnp.float32):
+    return jax.ShapeDtypeStruct(shape, dtype)
+
+
+def assert_lowers_for_tpu(function, *arguments, **static):
+    text = export.export(function, platforms=["tpu"])(*arguments, **static).mlir_module()
+    values = [line.rpartition(" : ")[2] for line in text.splitlines() if " = stablehlo." in line]
+    assert len(values) > 10
+    assert not [each for each in values if "f64>" in each or "xi64>" in each or "<i64>" in each]
+
+
+WINDOWS, IMAGES = (
+    (shaped(512, 3, 10_000), shaped(512, 5)),
+    (shaped(32, 227, 227, 3, dtype=jnp.uint8),),
+)
+SPECTRA = (
+    shaped(32, orders.POINTS, 16),
+    shaped(32, 152, 16),
+    shaped(32, 15),
+    shaped(32, 4),
+    shaped(32, 4),
+    shaped(32),
+)
+
+
+@pytest.mark.parametrize(
+    ("model", "table"),
+    [
+        (FusedCNN(3, True), WINDOWS),
+        (Compact(3), WINDOWS),
+        (AlexNet(2), IMAGES),
+        (ResNet18(2), IMAGES),
+        (OrderNet(), SPECTRA),
+    ],
+)
+def test_every_step_lowers_for_a_tpu_without_64_bit_types(model, table):
+    params = jax.eval_shape(model.init, jax.random.key(0), *table)["params"]
+    state = jax.eval_shape(lambda p: step.initial_state(p, Rule()), params)
+    rows, scalar = shaped(16, 32, dtype=jnp.int32), shaped(dtype=jnp.int32)
+    stretch = step.Stretch(
+        rows, rows, shaped(16, 32), shaped(16), shaped(16, dtype=jnp.int32), scalar, shaped()
+    )
+    static = {"model": model, "method": "__call__"}
+    assert_lowers_for_tpu(step.train_steps, state, table, stretch, rule=Rule(), **static)
+    assert_lowers_for_tpu(step.apply, params, table, shaped(32, dtype=jnp.int32), **static)
+    if isinstance(model, FusedCNN):
+        # Three more copies of the weights, and a 16 GB chip's quarters for signals and features.
+        needs = (
+            step.train_steps.lower(state, table, stretch, rule=Rule(), **static)
+            .compile()
+            .memory_analysis()
+        )
+        assert needs.argument_size_in_bytes + needs.temp_size_in_bytes + 3 * 192e6 < 8e9
+
+
+def test_the_front_ends_lower_for_a_tpu():
+    assert_lowers_for_tpu(jax.jit(scalogram.scalogram), shaped(2, 300))
+    assert_lowers_for_tpu(orders._frame_power, shaped(4096), 4000, 0.002)
