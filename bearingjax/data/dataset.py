@@ -24,7 +24,7 @@ class SignalStore:
     """Float32 signals, in memory while they are small and in a temporary file beyond that."""
 
     def __init__(self, memory_bytes: int = MEMORY_BYTES) -> None:
-        folder = cache_folder("signals")
+        folder = str(cache_folder("signals"))
         self._file = tempfile.SpooledTemporaryFile(max(memory_bytes, 1), dir=folder)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._offsets: list[int] = []

@@ -134,7 +134,7 @@ def _clock_rate(clock: Channel) -> tuple[float | None, str]:
             f"time column {clock.name} has {np.count_nonzero(broken)} gaps or jumps, the first "
             f"after sample {at + 1}, from {times[at]:.9g} to {times[at + 1]:.9g}"
         )
-        span, count = float(steps[~broken].sum()), np.count_nonzero(~broken)
+        span, count = float(steps[~broken].sum()), int(np.count_nonzero(~broken))
     else:
         gaps, count = "", len(steps)
     unit = _unit_seconds(clock)

@@ -124,11 +124,11 @@ def _assign(dataset: Dataset, kind: str, cut: Cut, seed: int) -> np.ndarray:
         for name in sorted(signature):
             found = signature[name]
             strata[frozenset(found if attempt < 1 else (cell[1] for cell in found))].append(name)
-        role = {}
-        for members in strata.values():
+        role: dict[str, int] = {}
+        for stratum in strata.values():
             # Seeded by its own members, a group is dealt alike whatever else is loaded.
-            rng = np.random.default_rng([seed, attempt, zlib.crc32("".join(members).encode())])
-            order = _interleaved(members, bearing_of, rng)
+            rng = np.random.default_rng([seed, attempt, zlib.crc32("".join(stratum).encode())])
+            order = _interleaved(stratum, bearing_of, rng)
             tests = min(max(1, round(cut.test_share * len(order))), len(order) - 1)
             checks = max(1, round(cut.validation_share * len(order))) if cut.validation_share else 0
             checks = min(checks, len(order) - tests - 1)

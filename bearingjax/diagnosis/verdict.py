@@ -17,7 +17,7 @@ from bearingjax.signal.orders import Spectra
 
 INCONCLUSIVE = "inconclusive"
 MIN_TURNS = 8
-MIN_RATE_HZ = 2000.0
+MIN_RATE_HZ, MIN_CONTENT_HZ = 2000.0, 500.0
 MIN_CONFIDENCE = 0.5
 PLACES = {"inner": "inner race", "outer": "outer race", "ball": "rolling elements"}
 
@@ -72,7 +72,7 @@ def _weights(file: str | Path | None) -> tuple[dict[str, Any], float]:
 def _read(params: dict, spectra: Spectra, lines: jax.Array, orders: jax.Array) -> order_net.Reading:
     batched = jax.tree.map(lambda each: each[None], (spectra, lines, orders))
     with jax.default_matmul_precision("highest"):
-        reading = order_net.OrderNet().apply({"params": params}, *batched, method="read")
+        reading: Any = order_net.OrderNet().apply({"params": params}, *batched, method="read")
     return order_net.Reading(*(jnp.squeeze(each, 0) for each in reading))
 
 
@@ -143,7 +143,9 @@ def judge(
         *measurement.notes,
         *(f"Channel {n} was left out: {f}." for n, f in measurement.flaws.items()),
     ]
-    if verdict == "healthy" and (narrow := _narrow_band(spectra[channel], measurement)):
+    if verdict == "healthy" and (
+        narrow := _narrow_band(measurement.axes[channel], measurement.rate_hz)
+    ):
         verdict, reason = INCONCLUSIVE, narrow
     if abs(ratio - 1) > 0.004:
         notes.append(f"The shaft's harmonics put its speed {ratio - 1:+.1%} from the stated one.")
@@ -151,18 +153,15 @@ def judge(
     return result(verdict, probabilities, reason, rpm, evidence=evidence, notes=tuple(notes))
 
 
-def _narrow_band(spectra: Spectra, measurement: Measurement) -> str:
-    """A signal that was filtered or interpolated can look healthy for lack of content."""
-    live = [
-        band[0]
-        for band, level in zip(front_end.BANDS, np.asarray(spectra.density), strict=True)
-        if level > -13 and not band[2]
-    ]
-    if (max(live) + 1) / 64 * measurement.rate_hz / 2 >= 500:
+def _narrow_band(signal: np.ndarray, rate_hz: float) -> str:
+    """A signal that was filtered or integrated can look healthy for lack of content."""
+    piece = signal[: 1 << int(np.log2(min(len(signal), 16_384)))].astype(float)
+    power = np.abs(np.fft.rfft((piece - piece.mean()) * np.hanning(len(piece)))) ** 2
+    if power[np.fft.rfftfreq(len(piece), 1 / rate_hz) > MIN_CONTENT_HZ].sum() >= 1e-6 * power.sum():
         return ""
     return (
-        "Too little bandwidth: the signal has next to nothing in the bands where impacts ring. "
-        "Record unfiltered acceleration."
+        f"Too little bandwidth: the signal has next to nothing above {MIN_CONTENT_HZ:g} Hz, where "
+        "impacts ring. Record unfiltered acceleration."
     )
 
 

@@ -133,7 +133,7 @@ def one_segment(
     left.imshow(image)
     left.set(xticks=[], yticks=[])
     orders, amplitudes = map(np.asarray, spectrum)
-    order = getattr(recording.orders, recording.label, None)
+    order = getattr(recording.orders, recording.label, 0.0)
     shown = orders < 3.5 * (order or max(recording.orders or (6,)))
     middle.plot(orders[shown], amplitudes[shown], linewidth=0.8)
     for harmonic in (1, 2, 3) if order else ():

@@ -19,7 +19,8 @@ _KINDS = {kind.__name__: kind for kind in (LinearSVM, Logistic, SparseAutoencode
 
 def to_parts(head: Any) -> tuple[dict[str, np.ndarray], list[dict[str, Any]]]:
     """A head's, or a pipeline of heads', large arrays by name, and the rest as JSON."""
-    arrays, steps = {}, []
+    arrays: dict[str, np.ndarray] = {}
+    steps = []
     for index, step in enumerate(head if isinstance(head, Pipeline) else [head]):
         if type(step) not in _KINDS.values():
             raise InputError(f"{type(step).__name__} cannot be stored. These can: {list(_KINDS)}.")

@@ -111,10 +111,11 @@ def _impacts(bearing: Bearing, damage: Damage, shaft: Shaft, rng: Rng) -> np.nda
     bursts = np.interp(shaft.turns, np.maximum.accumulate(edges), heights).astype(np.float32)
     bursts *= rng.standard_normal(shaft.samples, np.float32)
     shares = (1 - damage.roughness, damage.roughness)
-    return sum(
+    sharp, rough = (
         part * np.float32(share**0.5 / (np.linalg.norm(part) + 1e-9))
         for part, share in zip((train, bursts), shares, strict=True)
     )
+    return sharp + rough
 
 
 def _rattle(rattle: Rattle, shaft: Shaft, rng: Rng) -> np.ndarray:

@@ -79,7 +79,7 @@ def _machine(rng: Rng, rate_hz: float, shaft_hz: float, orders: Orders) -> Machi
         level = _spread(rng, 0.005, 1)
         tones += [Line(level * rng.lognormal(0, 1), hz=k * mains) for k in (1, 2, 3, 5)]
     if rng.random() < 0.3:  # Gear mesh, with sidebands from both shafts.
-        teeth, other, level = rng.integers(11, 70), _spread(rng, 0.2, 3), _spread(rng, 0.1, 4)
+        teeth, other, level = int(rng.integers(11, 70)), _spread(rng, 0.2, 3), _spread(rng, 0.1, 4)
         for k in range(1, rng.integers(2, 4)):
             tones.append(Line(level * rng.lognormal(0, 0.6), k * teeth))
             tones += [
@@ -110,7 +110,7 @@ def _machine(rng: Rng, rate_hz: float, shaft_hz: float, orders: Orders) -> Machi
         rattles.append(Rattle(_spread(rng, 0.05, 0.8), own_path(), order=_spread(rng, 0.2, 12)))
     if rng.random() < 0.45:  # Looseness, rubbing, couplings and vanes.
         near = round(float(rng.choice(orders[:3])))
-        count = int(rng.choice([1, 2, rng.integers(3, 9), near], p=[0.45, 0.2, 0.15, 0.2]))
+        count = int(rng.choice([1, 2, int(rng.integers(3, 9)), near], p=[0.45, 0.2, 0.15, 0.2]))
         pattern = tuple(rng.lognormal(0, _spread(rng, 0.05, 1), count))
         order = 0.5 if rng.random() < 0.08 else 1.0
         rattles.append(

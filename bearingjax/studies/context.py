@@ -90,8 +90,11 @@ class Study:
 
     def settings(self, seed: int, **changes: Any) -> Settings:
         fields = {field.name for field in dataclasses.fields(Settings)}
-        given = {key: value for key, value in self.config.train.items() if key in fields}
-        return Settings(**given | {"seed": seed} | changes)
+        given: dict[str, Any] = {
+            key: value for key, value in self.config.train.items() if key in fields
+        }
+        given["seed"] = seed
+        return Settings(**given | changes)
 
     def progress(self, name: str) -> Progress:
         folder = self.folder.path / "checkpoints" / name

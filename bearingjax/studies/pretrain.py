@@ -106,7 +106,12 @@ def _train(config: ConfigDict, folder: RunFolder) -> dict:
         inference.outputs(model, fit.params, test) / temperature, axis=-1
     )
     scores = metrics.evaluate(test.labels, shares, None)
-    row = {"model": "order_net", "variant": "source", "source": "simulated", "target": "simulated"}
+    row: dict[str, object] = {
+        "model": "order_net",
+        "variant": "source",
+        "source": "simulated",
+        "target": "simulated",
+    }
     row |= {"split": "bearing", "seed": config.seed, "temperature": temperature}
     row |= {key: scores[key] for key in ("accuracy", "macro_f1", "balanced_accuracy")}
     row |= {key: getattr(fit, key) for key in ("trainable_parameters", "train_seconds", "step_ms")}

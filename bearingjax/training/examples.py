@@ -1,7 +1,7 @@
 """Labelled examples, and how a stretch of them gets to the devices."""
 
 import functools
-from typing import Protocol
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -34,7 +34,7 @@ class Arrays:
 
     def __init__(
         self,
-        arrays: tuple[jax.typing.ArrayLike, ...],
+        arrays: tuple[Any, ...],
         labels: np.ndarray,
         *,
         resident: bool = False,
