@@ -20,6 +20,7 @@ def get_config(preset: str = "") -> ConfigDict:
     config.data.test_share = 0.25
     config.train.epochs = 50 if paper else 3
     config.train.batch_size = 128 if paper else 16
+    config.train.learning_rate = 1e-3 if paper else 1e-4
     config.train.l2 = 5e-5  # A weight decay of 1e-4.
     config.scalogram = {
         "signal": "vibration",
@@ -29,6 +30,7 @@ def get_config(preset: str = "") -> ConfigDict:
         "classifiers": ("cnn", "svm", "sae_svm", "envelope"),
         "noise_db": (math.inf, 0.0, -3.0, -10.0) if paper else (math.inf, -10.0),
         "train_shares": (0.75, 0.5, 0.25) if paper else (0.75,),
+        "svm_c": (1.0,) if paper else (1e-4, 1e-3, 1e-2, 1.0),
         # The default recipe's caps keep it to minutes on a CPU. 0 lifts a cap on images.
         "max_images": 0 if paper else 480,
         "cnn_max_images": 0 if paper else 96,

@@ -1,6 +1,7 @@
 """What a file holds, whatever its format, and the choice of sensors from it."""
 
 import dataclasses
+import fnmatch
 import math
 import re
 from collections.abc import Sequence
@@ -50,7 +51,16 @@ class Contents:
         return ", ".join(channel.name for channel in usable[:30]) or "none"
 
     def find(self, name: str) -> list[Channel]:
-        """The channel with this name, or all the columns of the array with this name."""
+        """The channel with this name, or all the columns of the array with this name.
+
+        A * in the name matches any text.
+        """
+        if "*" in name:
+            matches = [
+                each for each in self.with_role("sensor") if fnmatch.fnmatchcase(each.name, name)
+            ]
+            if matches:
+                return matches
         for spell in (str.strip, lambda text: text.strip().casefold().replace("/", "."), bare_name):
             found = [each for each in self.channels if spell(each.name) == spell(name)]
             if len(found) > 1:

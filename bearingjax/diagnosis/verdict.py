@@ -130,10 +130,9 @@ def judge(
     fault = 1 + int(np.argmax(shares[1:]))
     channel = list(readings)[int(np.argmax(odds[:, fault]))]
     reading = readings[channel]
-    # Without clear shaft harmonics, the stated speed is the best that is known.
-    best = int(np.argmax(reading.speeds))
-    sure = np.exp(reading.speeds[max(best - 2, 0) : best + 3]).sum() > 0.6
-    ratio = float(np.exp(order_net.SPEEDS[best])) if sure and not measurement.tracked else 1.0
+    ratio = (
+        1.0 if measurement.tracked else _speed_ratio(reading, np.asarray(spectra[channel].lines))
+    )
     evidence = _evidence(
         measurement, orders, channel, fault, reading, np.asarray(lines[channel]), ratio
     )
@@ -151,6 +150,14 @@ def judge(
         notes.append(f"The shaft's harmonics put its speed {ratio - 1:+.1%} from the stated one.")
     rpm = round(measurement.rpm * ratio, 1)
     return result(verdict, probabilities, reason, rpm, evidence=evidence, notes=tuple(notes))
+
+
+def _speed_ratio(reading: order_net.Reading, lines: np.ndarray) -> float:
+    """The true speed over the stated one; 1 unless the shaft's own line bears the reading out."""
+    best = int(np.argmax(reading.speeds))
+    sure = np.exp(reading.speeds[max(best - 2, 0) : best + 3]).sum() > 0.6
+    near = np.abs(np.log(front_end.ORDERS) - order_net.SPEEDS[best]) < 2 * front_end.STEP
+    return float(np.exp(order_net.SPEEDS[best])) if sure and lines[near].max() > 2 else 1.0
 
 
 def _narrow_band(signal: np.ndarray, rate_hz: float) -> str:

@@ -13,7 +13,7 @@ def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
 
 
 def scores(confusion: np.ndarray) -> dict[str, np.ndarray]:
-    """From counts `[..., true, predicted]`. Macro means cover the classes that occur."""
+    """From counts `[..., true, predicted]`. Macro means cover the classes that truly occur."""
     hits = np.diagonal(confusion, axis1=-2, axis2=-1)
     support, called = confusion.sum(-1), confusion.sum(-2)
     by_class = {
@@ -23,9 +23,9 @@ def scores(confusion: np.ndarray) -> dict[str, np.ndarray]:
     }
     result = {"accuracy": _ratio(hits.sum(-1), support.sum(-1))}
     for name, values in by_class.items():
-        result[f"macro_{name}"] = _ratio(values.sum(-1), (support + called > 0).sum(-1))
+        result[f"macro_{name}"] = _ratio((values * (support > 0)).sum(-1), (support > 0).sum(-1))
         result[f"weighted_{name}"] = _ratio((values * support).sum(-1), support.sum(-1))
-    result["balanced_accuracy"] = _ratio(by_class["recall"].sum(-1), (support > 0).sum(-1))
+    result["balanced_accuracy"] = result["macro_recall"]
     return result
 
 

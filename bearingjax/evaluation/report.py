@@ -50,7 +50,8 @@ def _interval(scores: Mapping[str, Any] | None, name: str) -> str:
 
 def provenance(evaluations: Sequence[Evaluation]) -> str:
     row = evaluations[0]["row"]
-    return f"{row['model']}; {row['data']} data; {row['split']} split"
+    data = "" if row["data"] in ("manifest", "arrays") else f"{row['data']} data; "
+    return f"{row['model']}; {data}{row['split']} split"
 
 
 def overview(run: Mapping[str, Any], evaluations: Sequence[Evaluation]) -> Section:

@@ -6,34 +6,42 @@ computed at a rate to match. And averaging into columns is a short weighted sum 
 tests/signal/test_scalogram.py holds the result to the literal computation.
 """
 
+import dataclasses
 import functools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.fft
 import scipy.sparse
 
 from bearingjax.signal import wavelets
 
 SIDE = 227
 _BAND = (0.52, 1.52)  # Relative to its peak; beyond this the wavelet is under 1e-3.
+_GROUP = 8  # Rows computed together: a CPU's vector of floats.
+_OVERSAMPLING = (
+    (-4, -2, 0, 3, 4, 8, 10),
+    (6.0, 3.0, 2.2, 1.5, 2.0, 2.0, 1.3),
+)  # By log2 of samples a column.
 
 
-class _Octave(NamedTuple):
-    """Rows that share a band of bins and an FFT size."""
+class _Group(NamedTuple):
+    """Rows that share a band of bins, an FFT size and the weights that make columns."""
 
-    scales: tuple[float, ...]
     first_bin: int
-    last_bin: int
     size: int
+    first: np.ndarray  # [SIDE], each column's first sample
+    weights: np.ndarray  # [SIDE, width]
 
 
-class _Plan(NamedTuple):
-    octaves: tuple[_Octave, ...]
-    columns: tuple[tuple[jax.Array, jax.Array], ...]  # Each column's first sample, and weights.
-    rows: jax.Array
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Plan:
+    """All that depends on the length alone. `filters` is each group's `[row, size]`, flattened."""
+
+    groups: tuple[_Group, ...]
+    rows: np.ndarray  # [SIDE], each image row's position among the scales
+    filters: jax.Array
 
 
 def _area_means(count: int) -> scipy.sparse.csr_array:
@@ -68,66 +76,59 @@ def _column_weights(samples: int, size: int) -> tuple[np.ndarray, np.ndarray]:
     return first.astype(np.int32), weights
 
 
-@functools.lru_cache(maxsize=16)
+def _group(samples: int, scales: np.ndarray) -> tuple[_Group, np.ndarray]:
+    peaks = wavelets.PEAK / scales * samples / np.pi
+    first, last = int(_BAND[0] * peaks[-1]), min(int(_BAND[1] * peaks[0]) + 1, samples)
+    # A magnitude has corners, so it needs oversampling. These are the least factors, by trial,
+    # that keep trains of impulses, the hardest case, within two of 255 levels.
+    factor = float(np.interp(np.log2(peaks[0] / 2 / SIDE), *_OVERSAMPLING))
+    wanted = int(max(factor * peaks[0], last - first, 128))
+    size = min(each << (-(-wanted // each) - 1).bit_length() for each in (8, 9, 10, 12, 15))
+    angular = np.arange(first, last, dtype=np.float32) * np.float32(np.pi / samples)
+    filters = np.zeros((len(scales), size), np.float32)
+    filters[:, : last - first] = wavelets.morse(scales[:, None].astype(np.float32) * angular, np)
+    return _Group(first, size, *_column_weights(samples, size)), filters.ravel()
+
+
+@functools.lru_cache(maxsize=32)
 def _plan(samples: int) -> _Plan:
     scales = wavelets.scales(samples)
-    octaves = []
-    for group in np.split(scales, range(wavelets.VOICES, len(scales), wavelets.VOICES)):
-        peaks = wavelets.PEAK / group * samples / np.pi
-        first, last = int(_BAND[0] * peaks[-1]), min(int(_BAND[1] * peaks[0]) + 1, samples)
-        # A magnitude has corners, so it needs oversampling; less where a column averages many.
-        per_column = peaks[0] / 2 / SIDE
-        factor = (
-            1.0 if per_column > 32 else 2.0 if per_column > 1 else 3.0 if per_column > 0.2 else 6.0
-        )
-        size = 2 * scipy.fft.next_fast_len(
-            int(max(factor * peaks[0], last - first, 128)) // 2 + 1, True
-        )
-        octaves.append(_Octave(tuple(group.tolist()), first, last, size))
-    position = np.clip((np.arange(SIDE) + 0.5) * len(scales) / SIDE - 0.5, 0, len(scales) - 1)
-    rows = np.maximum(1 - np.abs(position[:, None] - np.arange(len(scales))), 0)
-    columns = tuple(_column_weights(samples, octave.size) for octave in octaves)
+    rows = np.clip((np.arange(SIDE) + 0.5) * len(scales) / SIDE - 0.5, 0, len(scales) - 1)
+    whole = np.pad(scales, (0, _GROUP - len(scales) % _GROUP), mode="edge").reshape(-1, _GROUP)
+    groups, filters = zip(*(_group(samples, each) for each in whole), strict=True)
     with jax.ensure_compile_time_eval():
-        return _Plan(tuple(octaves), *jax.device_put((columns, rows.astype(np.float32))))
+        return _Plan(groups, rows, jax.device_put(np.concatenate(filters)))
 
 
 def _cosine_transform(signal: jax.Array) -> jax.Array:
     """The spectrum of the mirrored signal, which is real about the mirror."""
-    samples = len(signal)
-    spectrum = jnp.fft.rfft(jnp.concatenate([signal, signal[::-1]]))[:samples]
-    angle = jnp.arange(samples) * (np.pi / 2 / samples)
-    return spectrum.real * jnp.cos(angle) + spectrum.imag * jnp.sin(angle)
+    spectrum = jnp.fft.rfft(jnp.concatenate([signal, signal[::-1]]))[:-1]
+    angle = np.arange(len(signal)) * (np.pi / 2 / len(signal))
+    return spectrum.real * np.cos(angle).astype("f") + spectrum.imag * np.sin(angle).astype("f")
 
 
-def _octave_columns(
-    spectrum: jax.Array, octave: _Octave, first: jax.Array, weights: jax.Array
-) -> jax.Array:
-    band = spectrum[octave.first_bin : octave.last_bin]
-    angular = jnp.arange(octave.first_bin, octave.last_bin) * (np.pi / len(spectrum))
-
-    def row(scale: jax.Array) -> jax.Array:
-        # Moving the band down to zero changes only the phase.
-        wave = jnp.fft.rfft(band * wavelets.morse(scale * angular), octave.size)
-        magnitude = jnp.sqrt(wave.real**2 + wave.imag**2)
-        pieces = jax.vmap(lambda at: jax.lax.dynamic_slice_in_dim(magnitude, at, weights.shape[1]))
-        return jnp.sum(pieces(first) * weights, axis=-1)
-
-    return jax.vmap(row)(jnp.array(octave.scales))
+def _columns(spectrum: jax.Array, filters: jax.Array, group: _Group) -> jax.Array:
+    # Moving the band down to zero changes only the phase.
+    band = spectrum[group.first_bin : group.first_bin + group.size]
+    wave = jnp.fft.rfft(band * filters.reshape(_GROUP, group.size))
+    magnitude, width = jnp.sqrt(wave.real**2 + wave.imag**2).T, group.weights.shape[1]
+    pieces = jax.vmap(lambda at: jax.lax.dynamic_slice_in_dim(magnitude, at, width))(group.first)
+    return jnp.einsum("cwr,cw->cr", pieces, group.weights, precision="highest").T
 
 
-@functools.partial(jax.jit, static_argnames=("octaves", "coloured"))
-def _images(
-    signals: jax.Array,
-    columns: tuple,
-    rows: jax.Array,
-    octaves: tuple[_Octave, ...],
-    coloured: bool,
-) -> jax.Array:
+@functools.partial(jax.jit, static_argnames=("plan", "coloured"))
+def _images(signals: jax.Array, filters: jax.Array, plan: _Plan, coloured: bool) -> jax.Array:
+    sizes = [group.size for group in plan.groups]
+    by_group = jnp.split(filters, _GROUP * np.cumsum(sizes[:-1]))
+    below, part = plan.rows.astype(np.int32), (plan.rows % 1).astype(np.float32)[:, None]
+
     def image(signal: jax.Array) -> jax.Array:
         signal = signal - signal[0]
         spectrum = _cosine_transform(signal / jnp.maximum(jnp.abs(signal).max(), 1e-30))
-        parts = [_octave_columns(spectrum, o, *c) for o, c in zip(octaves, columns, strict=True)]
-        values = jnp.matmul(rows, jnp.concatenate(parts), precision="highest")
+        spectrum = jnp.pad(spectrum, (0, max(sizes)))
+        pairs = zip(by_group, plan.groups, strict=True)
+        table = jnp.concatenate([_columns(spectrum, *pair) for pair in pairs])
+        values = table[below] * (1 - part) + table[below + 1] * part
         values = (values - values.min()) / jnp.maximum(values.max() - values.min(), 1e-30)
         return jet(values) if coloured else values
 
@@ -149,4 +150,4 @@ def scalogram(signals: jax.typing.ArrayLike, *, coloured: bool = True) -> jax.Ar
         coloured: False gives the levels in 0..1 instead, `[..., 227, 227]`.
     """
     plan = _plan(np.shape(signals)[-1])
-    return jnp.asarray(_images(signals, plan.columns, plan.rows, plan.octaves, coloured))
+    return _images(signals, plan.filters, plan, coloured)

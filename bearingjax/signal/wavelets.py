@@ -1,6 +1,8 @@
 """The continuous wavelet transform with the analytic Morse wavelet (γ = 3, β = 20)."""
 
 import math
+from types import ModuleType
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -27,10 +29,10 @@ def frequencies_hz(samples: int, rate_hz: float) -> np.ndarray:
     return rate_hz * PEAK / (2 * np.pi * scales(samples))
 
 
-def morse(angular: jax.Array) -> jax.Array:
+def morse(angular: Any, xp: ModuleType = jnp) -> Any:
     """The wavelet's spectrum. Its peak of 2 makes a cosine's amplitude the transform's."""
-    ratio = jnp.maximum(angular / PEAK, 1e-3)
-    return jnp.where(angular > 0, 2 * jnp.exp(BETA * (jnp.log(ratio) + (1 - ratio**3) / GAMMA)), 0)
+    ratio = xp.maximum(angular / PEAK, 1e-3)
+    return xp.where(angular > 0, 2 * xp.exp(BETA * (xp.log(ratio) + (1 - ratio**3) / GAMMA)), 0)
 
 
 @jax.jit

@@ -143,7 +143,7 @@ def check(config: ConfigDict) -> None:
                 _, holds, wanted = next(rule for rule in _RANGES if re.search(rule[0], key))
                 if not holds(item):
                     raise InputError(f"{key} must be {wanted}, not {item}.")
-        if value == () and re.search(r"baseline\.|_shares|noise_db|classifiers", key):
+        if value == () and re.search(r"baseline\.|_shares|svm_c|noise_db|classifiers", key):
             raise InputError(f"{key} is empty. Give at least one value.")
     if (flat.get("data.test_share") or 0) + flat.get("data.validation_share", 0) >= 1:
         raise InputError("data.test_share and data.validation_share leave no training data.")

@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from bearingjax.heads import LinearSVM, Logistic, SparseAutoencoder, storage
@@ -18,6 +19,7 @@ from bearingjax.training.examples import Arrays
 from bearingjax.training.optimizers import Params, Rule
 
 EVERY_FAULT = "all"
+_FOLDS = 4
 
 
 class Pool:
@@ -97,7 +99,7 @@ class Classifiers:
             layer = job.variant.rpartition("_")[2]
             features = train.features(layer)[rows]
             started = time.perf_counter()
-            head = self._head(job).fit(features, labels[rows])
+            head = self._fit_head(job, features, labels[rows])
             arrays, steps = storage.to_parts(head)
             columns["train_seconds"] = time.perf_counter() - started
             columns["trainable_parameters"] = sum(array.size for array in arrays.values())
@@ -117,16 +119,27 @@ class Classifiers:
             extras={"example": example},
         )
 
-    def _head(self, job: Job) -> Any:
+    def _fit_head(self, job: Job, features: np.ndarray, labels: np.ndarray) -> Any:
         balance = "balanced" if self.study.config.train.balance else None
         if job.variant == "envelope":
-            return Logistic(class_weight=balance)
-        if job.variant.startswith("svm"):
-            return LinearSVM(class_weight=balance)
-        encoder = SparseAutoencoder(
-            max_iter=self.options.autoencoder_iterations, random_state=job.seed
-        )
-        return make_pipeline(encoder, LinearSVM(class_weight=balance))
+            return Logistic(class_weight=balance).fit(features, labels)
+        steps = []
+        if job.variant.startswith("sae"):
+            iterations = self.options.autoencoder_iterations
+            steps.append(SparseAutoencoder(max_iter=iterations, random_state=job.seed))
+            features = steps[0].fit_transform(features)
+        svm, choices = LinearSVM(max(self.options.svm_c), balance), self.options.svm_c
+        if len(choices) > 1 and np.bincount(labels).min() >= _FOLDS:
+            # Chosen inside the training data; among equals, the tightest fit comes first.
+            search = GridSearchCV(
+                svm,
+                {"C": sorted(choices, reverse=True)},
+                cv=_FOLDS,
+                refit=False,
+                scoring="balanced_accuracy",
+            )
+            svm.set_params(**search.fit(features, labels).best_params_)
+        return make_pipeline(*steps, svm.fit(features, labels))
 
     def _start(self, train: Pool, rows: np.ndarray, labels: np.ndarray, seed: int) -> Params:
         """The ImageNet weights with a new last layer."""

@@ -22,18 +22,21 @@ def _plan(samples: int) -> tuple[Any, ...]:
     hertz, wavelet = wavelets.frequencies_hz(samples, rate), fcwt.Morlet(2.0)
     scales = fcwt.Scales(wavelet, fcwt.FCWT_LOGSCALES, rate, hertz[-1], hertz[0], len(hertz))
     position = np.linspace(0, len(hertz) - 1, SIDE)
-    rows = np.maximum(1 - np.abs(position[:, None] - np.arange(len(hertz))), 0).astype(np.float32)
+    below = np.minimum(position.astype(int), len(hertz) - 2)
+    rows = below, (position - below).astype(np.float32)[:, None]
     out = np.zeros((len(hertz), samples), np.complex64)
-    transform = fcwt.FCWT(wavelet, os.cpu_count(), False, True)
+    # Threads cost a short signal more than they gain.
+    transform = fcwt.FCWT(wavelet, 1 if samples < 50_000 else os.cpu_count(), False, True)
     return transform, scales, out, np.empty(out.shape, np.float32), rows, wavelet
 
 
 def image(signal: np.ndarray) -> np.ndarray:
-    transform, scales, out, magnitude, rows, _ = _plan(len(signal))
+    transform, scales, out, magnitude, (below, part), _ = _plan(len(signal))
     transform.cwt(signal, scales, out)
     edges = np.arange(SIDE + 1) * len(signal) // SIDE
     sums = np.add.reduceat(np.abs(out, out=magnitude), edges[:-1], axis=1)
-    values = rows @ (sums / np.diff(edges).astype(np.float32))
+    means = sums / np.diff(edges).astype(np.float32)
+    values = means[below] * (1 - part) + means[below + 1] * part
     return np.asarray(
         _JET.take(((values - values.min()) * (255 / np.ptp(values))).astype(np.uint8), axis=0)
     )

@@ -36,6 +36,7 @@ def test_several_arrays_need_a_choice(tmp_path):
     with pytest.raises(InputError, match="several signals: s.de, fe"):
         contents.select()
     assert contents.select(["s.de"])[0].rate_hz is None
+    assert contents.select(["*de"])[0].name == "s.de"
 
 
 def test_small_files_that_claim_huge_arrays_are_refused(tmp_path):

@@ -53,7 +53,14 @@ def test_the_fast_image_is_within_two_levels_of_the_literal_one(count):
     impulses = np.bincount(rng.integers(0, count, 8), rng.normal(size=8), count)
     beats = np.sin(0.5 * time) + np.sin(0.55 * time)
     signals = np.stack(
-        [rng.normal(size=count), impulses, time % 37 == 0, beats, np.sin(time**2 / count)]
+        [
+            rng.normal(size=count),
+            impulses,
+            time % 37 == 0,
+            time % 16 == 0,
+            beats,
+            np.sin(time**2 / count),
+        ]
     )
     for signal, levels in zip(signals, scalogram(signals, coloured=False), strict=True):
         assert np.quantile(np.abs(levels - literal_levels(signal)), 0.999) < 2 / 255

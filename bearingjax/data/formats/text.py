@@ -79,4 +79,8 @@ def _read_regular(
         return None
     if any(table[names[index]].null_count for index in numeric):
         return None
-    return {index: table[names[index]].to_numpy() for index in numeric}
+    # Not to_numpy, which imports pandas where that is installed, and so doubles the start-up time.
+    return {
+        index: np.concatenate([np.from_dlpack(chunk) for chunk in table[names[index]].chunks])
+        for index in numeric
+    }
