@@ -74,7 +74,9 @@ def from_designation(designation: str) -> Orders:
     """Looks a bearing up; seal and clearance suffixes such as -2RS or ZZ change nothing."""
     plain = re.sub(r"[\s-]", "", designation.upper())
     for name, dimensions in BEARINGS.items():
-        if re.fullmatch(rf"{name}(2?RS[HL1]?|2RZ|2?Z{{1,2}}|DDU|LLU)?(JEM)?(/?C[2-5])?", plain):
+        if re.fullmatch(
+            rf"(SKF|FAG|NSK|NTN)?{name}(2?RS[HL1]?|2RZ|2?Z{{1,2}}|DDU|LLU)?(JEM)?(/?C[2-5])?", plain
+        ):
             return from_dimensions(*dimensions)
     raise InputError(
         f"Bearing {designation!r} is not in the table ({', '.join(BEARINGS)}). Give its dimensions "

@@ -13,7 +13,7 @@ def get_config(preset: str = "") -> ConfigDict:
     config = default_config("baseline", preset)
     config.baseline = {
         "test_shares": (0.2, 0.3, 0.4),
-        "epochs": (10, 50),
+        "epochs": (),  # The paper's 10 and 50, or fewer on the built-in rig.
         "l2": (0.0, 0.01),
         "folds": 5,
     }

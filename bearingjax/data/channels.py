@@ -11,14 +11,15 @@ import numpy as np
 
 from bearingjax.errors import InputError
 
-Role = Literal["sensor", "time", "index", "tachometer", "speed", "constant"]
+Role = Literal["sensor", "time", "index", "tachometer", "speed", "label", "constant"]
 
 MAX_VALUES = 2**30  # An hour of three channels at 64 kHz is 0.69e9.
 MAX_CHANNELS = 1024
 RATE_TOLERANCE = 1e-3
 
-_NOT_VIBRATION = re.compile(
-    r"current|temp|torque|force|load|pressure|humid|label|class|fault|status|°c", re.IGNORECASE
+_VIBRATION = re.compile(r"acc(el\w*)?|vib\w*|m?g")
+_OTHER = re.compile(
+    r"current|temp(erature)?|torque|force|load|pressure|humidity|battery|voltage|gyro\w*|power"
 )
 
 
@@ -32,6 +33,15 @@ class Channel:
     unit: str = ""
     rate_hz: float | None = None
     role: Role = "sensor"
+
+    @property
+    def words(self) -> list[str]:
+        """Of its name and unit, in lower case: timeMs and time_(ms) are both time and ms."""
+        spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", f"{self.name} {self.unit}")
+        return re.findall(r"[^\W\d_]+", spaced.casefold())
+
+    def says(self, pattern: re.Pattern[str]) -> bool:
+        return any(map(pattern.fullmatch, self.words))
 
 
 @dataclasses.dataclass
@@ -81,7 +91,7 @@ class Contents:
         if names:
             chosen = [channel for name in names for channel in self.find(name)]
             for channel in chosen:
-                if channel.role in ("time", "index"):
+                if channel.role in ("time", "index", "label"):
                     raise InputError(
                         f"{self.file}: {channel.name!r} is the {channel.role} column, not a "
                         f"sensor. Choose from: {self.listing()}."
@@ -89,7 +99,7 @@ class Contents:
             return chosen
         chosen = self.with_role("sensor")
         if vibration_only:
-            chosen = [channel for channel in chosen if not _NOT_VIBRATION.search(channel.name)]
+            chosen = [each for each in chosen if each.says(_VIBRATION) or not each.says(_OTHER)]
         if not chosen:
             kind = "vibration" if vibration_only else "sensor"
             raise InputError(
@@ -145,6 +155,10 @@ class Contents:
                     "Correct the one that is wrong, or leave the stated rate out."
                 )
         return float(rate_hz)
+
+
+def as_names(channels: str | int | Sequence[str | int]) -> tuple[str, ...]:
+    return (str(channels),) if isinstance(channels, str | int) else tuple(map(str, channels))
 
 
 def bare_name(name: str) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from bearingjax.data import manifest, public
+from bearingjax.data.channels import bare_name
 from bearingjax.data.recording import HEALTHY, Catalogue, Recording
 from bearingjax.data.resample import resample
 from bearingjax.errors import InputError
@@ -108,7 +109,7 @@ def load(
     kept: list[Recording] = []
     seen: dict[str, Recording] = {}
     names: tuple[str, ...] = ()
-    fingerprint = hashlib.sha256()
+    fingerprint, levels = hashlib.sha256(), []
     for recording in tqdm(wanted, desc="reading", unit="file", delay=2, leave=False):
         signals, rate_hz, channels = catalogue.load(recording)
         names = names or channels
@@ -117,11 +118,11 @@ def load(
                 f"{recording.file} has {len(channels)} sensors, but {wanted[0].file} has "
                 f"{len(names)}. Name the same sensors for every file in the channels column."
             )
-        if channels != names and sorted(channels) == sorted(names):
-            signals, channels = signals[[channels.index(name) for name in names]], names
+        if not recording.channels and (order := align(recording.file, channels, names)):
+            signals, channels = signals[order], tuple(channels[row] for row in order)
         rows = _sensor_rows(names, sensors)
         signals = np.ascontiguousarray(signals[rows]) if sensors else signals
-        if not np.ptp(signals, axis=1).any():
+        if not (live := np.ptp(signals, axis=1) > 0).any():
             raise InputError(f"{recording.file} is constant: no sensor was live. Leave it out.")
         digest = hashlib.sha256(np.ascontiguousarray(signals).data).hexdigest()
         if twin := seen.get(digest):
@@ -133,12 +134,19 @@ def load(
             notes.append(f"{recording.file} is left out: it is a copy of {twin.file}.")
             continue
         seen[digest] = recording
+        levels.append(np.where(live, np.nan, signals[:, 0]))
         used = tuple(channels[row] for row in rows)
         kept.append(dataclasses.replace(recording, rate_hz=rate_hz, channels=used))
         facts = (recording.file, recording.label, recording.bearing, recording.condition)
         numbers = [rate_hz, recording.rpm or 0, *(recording.orders or ())]
         fingerprint.update(repr((digest, facts, [f"{each:.9g}" for each in numbers])).encode())
         store.append(signals)
+    for name, spread in zip(kept[0].channels, np.ptp(levels, axis=0), strict=True):
+        if spread > 0:
+            raise InputError(
+                f"Channel {name} is constant within each file but differs between files, so it is "
+                "a setting or a label. Name the sensors in the manifest's channels column."
+            )
     rates = [recording.rate_hz or 0.0 for recording in kept]
     if max(rates) > min(rates):
         mixed, store = store, SignalStore(memory_bytes)
@@ -156,6 +164,19 @@ def load(
         fingerprint.hexdigest(),
         notes,
     )
+
+
+def align(file: str, channels: Sequence[str], known: Sequence[str]) -> list[int] | None:
+    """The rows that put `channels` in the order of `known`; None if they may stay as they are."""
+    ours, theirs = ([bare_name(name) for name in names] for names in (channels, known))
+    if all(a == b or a not in theirs for a, b in zip(ours, theirs, strict=True)):
+        return None
+    if sorted(ours) != sorted(theirs) or len(set(ours)) < len(ours):
+        raise InputError(
+            f"{file} has the channels {', '.join(channels)}, which only partly match "
+            f"{', '.join(known)}. Name them in order, with --channels or in the manifest."
+        )
+    return [ours.index(name) for name in theirs]
 
 
 def _sensor_rows(names: Sequence[str], sensors: Sequence[str]) -> list[int]:

@@ -19,7 +19,7 @@ def inspect(file: str | os.PathLike[str], *, rate_hz: float | None = None) -> di
 
 
 def describe(contents: Contents, stated_hz: float | None = None) -> dict[str, Any]:
-    listed = contents.with_role("sensor", "tachometer", "speed", "constant")
+    listed = contents.with_role("sensor", "tachometer", "speed", "label", "constant")
     if not listed:
         names = ", ".join(each.name for each in contents.channels)
         raise InputError(

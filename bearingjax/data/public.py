@@ -33,32 +33,30 @@ def table(name: str) -> list[dict[str, str]]:
     return list(csv.DictReader(text.splitlines()))
 
 
+def paderborn_recording(file: str) -> Recording | None:
+    """What a Paderborn file's name says about it; None for any other name."""
+    if not (match := _PADERBORN_FILE.fullmatch(Path(file).name)):
+        return None
+    rows = [row for row in table("paderborn") if row["code"] == match[3].upper()]
+    if not rows:
+        raise InputError(f"{file}: Paderborn has no bearing {match[3]}. Rename the file.")
+    orders = geometry.from_dimensions(8, 6.75, float(rows[0]["pitch_mm"]))
+    where = (rows[0]["label"], rows[0]["code"], match[1].upper())
+    return Recording(file, *where, PADERBORN_SENSORS, 64_000.0, 100.0 * int(match[2]), orders)
+
+
 def open_paderborn(folder: Path) -> Catalogue | None:
     """Finds the recordings at any depth, since archives are often unpacked one level too deep."""
-    bearings = {row["code"]: row for row in table("paderborn")}
-    found: dict[tuple[str, str, int], Recording] = {}
-    notes = []
+    found, notes = {}, []
     for path in _mat_files(folder):
-        if not (match := _PADERBORN_FILE.fullmatch(path.name)):
+        if not (recording := paderborn_recording(path.relative_to(folder).as_posix())):
             continue
-        condition, code = match[1].upper(), match[3].upper()
-        if code not in bearings:
-            raise InputError(f"{path}: Paderborn has no bearing {code}. Move the file away.")
         if cause := _PADERBORN_LEFT_OUT.get(path.stem.upper()):
             notes.append(f"{path.name} is left out: {cause}.")
-        elif bearings[code]["label"] == "inner+outer":
-            notes.append(f"Bearing {code} is left out: both of its races are damaged.")
+        elif recording.label == "inner+outer":
+            notes.append(f"Bearing {recording.bearing} is left out: both of its races are damaged.")
         else:
-            found[condition, code, int(match[4])] = Recording(
-                file=path.relative_to(folder).as_posix(),
-                label=bearings[code]["label"],
-                bearing=code,
-                condition=condition,
-                channels=PADERBORN_SENSORS,
-                rate_hz=64_000.0,
-                rpm=100.0 * int(match[2]),
-                orders=geometry.from_dimensions(8, 6.75, float(bearings[code]["pitch_mm"])),
-            )
+            found[path.stem.upper()] = recording
     if not found:
         return None
     load = functools.partial(read_recording, folder)

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def find_flaws(values: np.ndarray) -> dict[str, str]:
-    """Descriptions by kind: "nan", "dead", "repeats" and "clipping"."""
+    """Descriptions by kind: "nan", "dead", "repeats", "clipping" and "glitches"."""
     flaws = {}
     if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
         flaws["nan"] = f"{np.count_nonzero(~finite)} values are NaN, infinite or missing"
@@ -32,7 +32,24 @@ def find_flaws(values: np.ndarray) -> dict[str, str]:
         flaws["clipping"] = f"clipping: {clipped:.1%} of values sit at the extremes of the range"
     elif period := _loop_length(values):
         flaws["repeats"] = f"the same {period} values repeat over and over, as from a stuck buffer"
+    elif glitches := _count_glitches(values):
+        flaws["glitches"] = f"{glitches} stray values lie far beyond all the others"
     return flaws
+
+
+def usual_range(values: np.ndarray) -> tuple[float, float]:
+    """The median, give or take four times the distance that one value in a thousand exceeds."""
+    sample = values[:: len(values) // 32_768 + 1 | 1].astype(np.float64)
+    centre = float(np.median(sample))
+    reach = 4 * float(np.quantile(np.abs(sample - centre), 0.999, method="lower"))
+    return (centre - reach, centre + reach) if reach else (-np.inf, np.inf)
+
+
+def _count_glitches(values: np.ndarray) -> int:
+    """Lone values far out, such as a logger's error code. An impact rings for longer."""
+    low, high = usual_range(values)
+    far = np.flatnonzero((values < 2 * low - high) | (values > 2 * high - low))
+    return len(far) if 0 < len(far) <= 2 or (len(far) and np.diff(far).min() > 8) else 0
 
 
 def _loop_length(values: np.ndarray) -> int:

@@ -1,6 +1,5 @@
 """Changes of sampling rate."""
 
-import math
 from fractions import Fraction
 
 import numpy as np
@@ -8,11 +7,11 @@ import numpy as np
 
 def resample(signals: np.ndarray, from_hz: float, to_hz: float) -> np.ndarray:
     """Resamples float32 `[..., time]`."""
-    if math.isclose(from_hz, to_hz, rel_tol=1e-4):
+    ratio = Fraction(to_hz / from_hz).limit_denominator(4096)
+    if ratio == 1:
         return signals
     import scipy.signal
 
-    ratio = Fraction(to_hz / from_hz).limit_denominator(4096)
     factor = max(ratio.numerator, ratio.denominator)
     # Far steeper than SciPy's default, whose droop would mark the files that were resampled.
     taps = scipy.signal.firwin(128 * factor + 1, 1 / factor, window=("kaiser", 8.0))

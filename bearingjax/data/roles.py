@@ -1,4 +1,4 @@
-"""Tells clocks, counters and tachometers from sensors, and reads the rate off a clock."""
+"""Tells clocks, counters and tachometers from sensors."""
 
 import math
 import re
@@ -6,17 +6,14 @@ import re
 import numpy as np
 
 from bearingjax.data.channels import RATE_TOLERANCE, Channel, Contents, bare_name
+from bearingjax.data.clocks import PROBE, clock_rate, counter_gaps, unit_seconds
 
-_SECONDS = {"s": 1.0, "sec": 1.0, "secs": 1.0, "second": 1.0, "seconds": 1.0}
-_SECONDS |= dict.fromkeys(("ms", "msec", "millis", "millisecond", "milliseconds"), 1e-3)
-_SECONDS |= dict.fromkeys(("us", "μs", "usec", "micros", "microsecond", "microseconds"), 1e-6)
-_SECONDS |= dict.fromkeys(("ns", "nanosecond", "nanoseconds"), 1e-9)
 _TIME = re.compile(r"time|zeit|temps|tiempo|date|clock|^t([\W_]|$)|^(sec(ond)?s?|millis|micros)$")
 _INDEX = re.compile(r"^(index|idx|sample|samples|row|no|nr|n|#|count|counter|id|unnamed: 0)$")
-_TACHOMETER = re.compile(r"tach|keyphas|trigger|pulse|encoder")
+_TACHOMETER = re.compile(r"(?<![a-z])(tach|keyphas|trigger|encoder)|^pulses?(?![a-z])")
+_LABEL = re.compile(r"(label|class|fault|target|status|state|condition)(_?(id|type|label))?")
 _SPEED = re.compile(r"rpm|speed|drehzahl")
 _RATE = re.compile(r"(fs|sr|sf|sfreq|sampl(e|ing)_?(rate|freq(uency)?))(_?hz)?|rate_?hz")
-_PROBE = 100_000
 
 
 def assign_roles(contents: Contents) -> Contents:
@@ -25,8 +22,10 @@ def assign_roles(contents: Contents) -> Contents:
     for channel in contents.with_role("sensor"):
         channel.role = _role(channel)  # type: ignore[assignment]
     stated_hz = _stated_rate(contents)
+    for counter in contents.with_role("index"):
+        contents.gaps = contents.gaps or counter_gaps(counter)
     for clock in contents.with_role("time"):
-        rate_hz, gaps = _clock_rate(clock)
+        rate_hz, gaps = clock_rate(clock)
         contents.gaps = contents.gaps or gaps
         timed = [each for each in contents.channels if len(each.values) == len(clock.values)]
         for channel in timed if rate_hz else ():
@@ -45,22 +44,29 @@ def _role(channel: Channel) -> str:
     values, name = channel.values, channel.name.casefold()
     if len(values) < 2:
         return "constant"
-    head = values[:_PROBE].astype(np.float64)
+    head = values[:PROBE].astype(np.float64)
     steps = np.diff(head)
     rises = bool(np.mean(steps >= 0) > 0.99 and (steps > 0).any())
-    if _INDEX.match(bare_name(name)) and (rises or not steps.any()):
+    if _RATE.fullmatch(bare_name(name)) and not steps.any():
+        return "constant"
+    if _INDEX.match(bare_name(name)) and (rises or np.mean(np.isin(steps, (0, 1))) > 0.9):
         return "index"
-    if rises and (_TIME.search(name) or _TIME.search(bare_name(name)) or _unit_seconds(channel)):
-        return "index" if (steps == 1).all() and not _unit_seconds(channel) else "time"
+    if rises and (_TIME.search(name) or _TIME.search(bare_name(name)) or unit_seconds(channel)):
+        return "index" if (steps == 1).all() and not unit_seconds(channel) else "time"
     # A vibration channel may be named after its run's speed; a speed never changes sign.
     named = _SPEED.search(f"{name} {channel.unit}".casefold()) and not re.search(r"\d\W?rpm", name)
-    if named and not (head < 0).any():
+    plainly = re.fullmatch(r"(shaft|motor)?.?(speed|rpm)", bare_name(name))
+    smooth = steps.std() <= max(0.3 * head.std(), 0.01 * head.mean())
+    if named and (plainly or smooth) and not (head < 0).any():
         return "speed"
+    if _LABEL.fullmatch(bare_name(name)) and np.mean(steps == 0) > 0.9:
+        return "label"
     if _TACHOMETER.search(name):
         return "tachometer"
-    if len(values) >= 16 and rises and (steps >= 0).all() and np.mean(steps > 0) > 0.05:
-        whole = bool((head == np.round(head)).all())
-        return "index" if whole else "time"
+    if len(values) >= 16 and rises and (steps >= 0).all() and np.count_nonzero(steps) >= 15:
+        # An unnamed ramp is a clock only beside the signals; alone, it may be any axis.
+        alone = channel.array == channel.name
+        return "index" if alone or (head == np.round(head)).all() else "time"
     return "tachometer" if _is_pulse_train(head) else "sensor"
 
 
@@ -70,10 +76,11 @@ def _is_pulse_train(values: np.ndarray) -> bool:
     if len(values) < 1000 or not high > low:
         return False
     level = (values - low) / (high - low)
-    if np.mean((level < 0.1) | (level > 0.9)) < 0.98:
+    if np.mean((level < 0.3) | (level > 0.7)) < 0.98:
         return False
     periods = np.diff(np.flatnonzero(np.diff((level > 0.5).astype(np.int8)) > 0))
-    return len(periods) >= 4 and bool(np.median(np.abs(np.diff(periods))) < 0.1 * periods.mean())
+    steady = len(periods) >= 4 and periods.min() > 3
+    return steady and bool(np.median(np.abs(np.diff(periods))) < 0.1 * periods.mean())
 
 
 def _merge_clock_columns(contents: Contents) -> None:
@@ -82,7 +89,7 @@ def _merge_clock_columns(contents: Contents) -> None:
     if len(contents.channels) < 5 or len({len(part.values) for part in parts}) > 1:
         return
     for part, limit in zip(parts, (24, 60, 60, 1e6), strict=True):
-        head = part.values[:_PROBE]
+        head = part.values[:PROBE]
         if not ((head >= 0) & (head <= limit) & (head == np.round(head))).all():
             return
     seconds = sum(
@@ -103,55 +110,3 @@ def _stated_rate(contents: Contents) -> float | None:
     if not rates and scalars.get("rate", 0) >= 1000:
         rates = {scalars["rate"]}
     return rates.pop() if len(rates) == 1 else None
-
-
-def _unit_seconds(channel: Channel) -> float | None:
-    label = f"{channel.name} {channel.unit}".casefold()
-    words = re.findall(r"[^\W\d_]+", re.sub(r"/\s*s", "", label) if "m/" in label else label)
-    return next((_SECONDS[word] for word in reversed(words) if word in _SECONDS), None)
-
-
-def _clock_rate(clock: Channel) -> tuple[float | None, str]:
-    """The rate, where the clock is fine enough to give one, and a description of any gaps."""
-    times = clock.values
-    steps = np.diff(times if times.dtype.kind == "f" else times.astype(np.int64))
-    span = float(times[-1]) - float(times[0])
-    if not np.isfinite(span) or np.isnan(steps.sum()):
-        return None, f"time column {clock.name} has empty cells"
-    probe = steps[:: max(1, len(steps) // _PROBE) | 1]
-    ticks = probe[probe > 0]
-    if not len(ticks):
-        return None, ""
-    tick = float(np.median(ticks))
-    # Printed times are rounded, to a precision that can worsen as they grow, so the steps take
-    # a few values. A step well above what its neighbours take, or a step back, is a gap.
-    usual = float(np.quantile(ticks, 0.98)) if len(ticks) > 200 else tick
-    rounding = float(np.spacing(np.abs(times[[0, -1]]).max())) if times.dtype.kind == "f" else 0.0
-    broken = (steps > 1.6 * usual + 2 * rounding) | (steps < 0)
-    if broken.any():
-        at = int(np.argmax(broken))
-        gaps = (
-            f"time column {clock.name} has {np.count_nonzero(broken)} gaps or jumps, the first "
-            f"after sample {at + 1}, from {times[at]:.9g} to {times[at + 1]:.9g}"
-        )
-        span, count = float(steps[~broken].sum()), int(np.count_nonzero(~broken))
-    else:
-        gaps, count = "", len(steps)
-    unit = _unit_seconds(clock)
-    # With no unit, steps this long are as likely to be milliseconds as seconds.
-    if span <= 0 or (unit is None and span / count > 0.005):
-        return None, gaps
-    jitter = usual - float(probe[probe >= 0].min())
-    uncertainty = max(jitter, rounding) / span + 1e-9
-    if uncertainty > RATE_TOLERANCE and not (gaps and jitter < tick):
-        return None, gaps
-    return simplest_within(count / (span * (unit or 1.0)), uncertainty), gaps
-
-
-def simplest_within(value: float, tolerance: float) -> float:
-    """The number with the fewest digits within a relative `tolerance`: 25599.7 is 25600."""
-    for digits in range(1, 13):
-        rounded = float(f"{value:.{digits}g}")
-        if abs(rounded - value) <= tolerance * value:
-            return rounded
-    return value

@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -99,6 +99,12 @@ def _obstacle(dataset: Dataset, kind: str) -> str:
         if len(members) < 2:
             return f"class {label} has one in condition {condition}"
     return ""
+
+
+def spares_validation(dataset: Dataset, kind: str) -> bool:
+    """Whether every class has whole units for training, validation and testing."""
+    cells = _cells(dataset, units(dataset, kind)).values()
+    return kind in ("bearing", "recording") and min(map(len, cells)) >= 3
 
 
 def _cells(dataset: Dataset, names: np.ndarray) -> dict[tuple[str, str], set[str]]:
@@ -202,7 +208,7 @@ def _windows(dataset: Dataset, cut: Cut, index: int, begin: float, end: float) -
         raise InputError(
             f"{dataset.recordings[index].file} is too short: it has {length} samples at "
             f"{dataset.rate_hz:g} Hz, of which this split uses {last - first} in one piece, and "
-            f"a window needs {window}. Use a shorter window, or leave the file out."
+            f"a window needs {window}. Lower data.window, or leave the file out."
         )
     # On the grid that `predict` uses for a whole file, where a window of that grid fits.
     aligned = -(-first // stride) * stride
@@ -230,12 +236,18 @@ def _random_windows(dataset: Dataset, cut: Cut, rng: np.random.Generator) -> Spl
     return Split("window", *(every[roles == role] for role in (TRAIN, VALIDATION, TEST)))
 
 
+def rows_by_value(values: np.ndarray) -> dict[Any, np.ndarray]:
+    order = np.argsort(values, kind="stable")
+    distinct, firsts = np.unique(values[order], return_index=True)
+    return dict(zip(distinct.tolist(), np.split(order, firsts)[1:], strict=True))
+
+
 def spread_order(windows: WindowSet, seed: int) -> np.ndarray:
     """A random order of the windows whose every beginning covers the recordings evenly."""
     order = np.random.default_rng(seed).permutation(len(windows))
-    within, turn = windows.recording[order], np.zeros(len(windows), int)
-    for index in np.unique(within):
-        turn[within == index] = np.arange(np.count_nonzero(within == index))
+    turn = np.zeros(len(windows), int)
+    for rows in rows_by_value(windows.recording[order]).values():
+        turn[rows] = np.arange(len(rows))
     return order[np.argsort(turn, kind="stable")]
 
 
@@ -250,16 +262,15 @@ def folds(
     fold_of: dict[str, int] = {}
     for label in np.unique(labels):
         rows = np.flatnonzero(labels == label)
-        members = np.unique(names[rows])
+        members = rows_by_value(names[rows])
         if split.kind == "window":
             fold[rng.permutation(rows)] = np.arange(len(rows)) % count
         elif split.kind != "time" and len(members) > 1 and len(np.unique(names)) >= count:
-            for name in rng.permutation(members):
-                fold[rows[names[rows] == name]] = fold_of.setdefault(name, len(fold_of) % count)
+            for name in rng.permutation(list(members)):
+                fold[rows[members[name]]] = fold_of.setdefault(name, len(fold_of) % count)
         else:
-            for recording in np.unique(train.recording[rows]):
-                inside = np.flatnonzero(train.recording == recording)
-                fold[inside] = np.arange(len(inside)) * count // len(inside)
+            for inside in rows_by_value(train.recording[rows]).values():
+                fold[rows[inside]] = np.arange(len(inside)) * count // len(inside)
     position = train.recording * (max(dataset.store.lengths) + window) + train.start
     for index in range(count):
         held, rest = fold == index, fold != index

@@ -99,7 +99,7 @@ def _read(folder: Path, recording: Recording, rate_hz: float | None) -> Entry:
     for channel in sensors:
         with np.errstate(over="ignore"):
             digest.update(np.ascontiguousarray(channel.values, np.float32).data)
-    several = len({channel.array for channel in sensors}) > 1
+    several = len(sensors) > 1  # Listed in the draft, so that the wrong ones can be struck out.
     names = tuple(channel.name for channel in sensors) if several else recording.channels
     recording = dataclasses.replace(recording, rate_hz=summary["rate_hz"], channels=names)
     values = sensors[0].values[: 1 << 20]

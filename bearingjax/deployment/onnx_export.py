@@ -97,8 +97,10 @@ def _compact_front(x: Value, model: Model) -> tuple[Value, Value, Value]:
     turns = graph.constant(compact.ASSUMED_TURNS / window)
     if model.needs_rpm:
         turns = graph.input("rpm", ["batch"]).reshape(-1, 1, 1, 1) / (60 * facts["rate_hz"])
-    inner = facts["orders"][0][1] if model.needs_orders else compact.ASSUMED_INNER_ORDER
-    spacing = turns * (inner * sizes.bins_per_step)
+    inner: Any = model.own_orders.inner if model.own_orders else compact.ASSUMED_INNER_ORDER
+    if model.needs_orders and not model.own_orders:
+        inner = graph.input("inner_order", ["batch"]).reshape(-1, 1, 1, 1)
+    spacing = turns * inner * sizes.bins_per_step
     distance = (
         spacing * np.arange(compact.FINE_ORDERS, dtype=float)
         - np.arange(sizes.size // 4, dtype=float)[:, None]

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from bearingjax import geometry, runtime
-from bearingjax.data import dataset, manifest
+from bearingjax.data import dataset, manifest, public
 from bearingjax.data.arrays import contents_of
-from bearingjax.data.channels import Channel, Contents
+from bearingjax.data.channels import Channel, Contents, as_names, bare_name
 from bearingjax.data.quality import find_flaws
 from bearingjax.data.recording import Catalogue, Recording, Waveform
 from bearingjax.data.resample import resample
@@ -64,6 +64,13 @@ class Model:
             compact and bool(self.facts["orders"])
         )
 
+    @property
+    def own_orders(self) -> geometry.Orders | None:
+        """The orders that the model was trained with, if all its bearings were much alike."""
+        known = np.array(self.facts["orders"])
+        alike = len(known) and np.ptp(known[:, 1]) <= 0.02 * known[0, 1]
+        return geometry.Orders(*known[0].tolist()) if alike else None
+
     def predict(
         self,
         source: Any,
@@ -76,7 +83,7 @@ class Model:
         """The verdict on a file or an array. A manifest beside a file fills in the gaps."""
         listed = _listed(Path(source)) if isinstance(source, str | os.PathLike) else Recording("")
         contents = contents_of(source)
-        names = ((channels,) if isinstance(channels, str) else tuple(channels)) or listed.channels
+        names = as_names(channels) or listed.channels
         chosen = self._channels(contents, names)
         signals, rate_hz = contents.waveform(chosen, listed.rate_hz if rate_hz is None else rate_hz)
         flaws = {each.name: find_flaws(each.values) for each in chosen}
@@ -85,6 +92,9 @@ class Model:
             raise InputError(
                 f"{contents.file} holds no live signal ({notes[0]}). Check the sensor."
             )
+        used = tuple(each.name for each in chosen)
+        if len(used) > 1 and list(used) != self.facts["channels"]:
+            notes.append(f"Took {', '.join(used)} for {', '.join(self.facts['channels'])}.")
         own_hz = self.facts["rate_hz"]
         if not math.isclose(rate_hz, own_hz, rel_tol=1e-4):
             lacks = " The band that it lacks may change the verdict." * (rate_hz < 0.9 * own_hz)
@@ -94,7 +104,6 @@ class Model:
             rpm=self._rpm(contents, listed.rpm if rpm is None else rpm),
             orders=self._orders(contents, listed.orders if orders is None else orders),
         )
-        used = tuple(each.name for each in chosen)
         waveform = Waveform(resample(signals, rate_hz, own_hz), own_hz, used)
         data = dataset.load(Catalogue("arrays", [recording], lambda _: waveform))
         starts, shares = self._apply(data)
@@ -109,10 +118,10 @@ class Model:
     def _channels(self, contents: Contents, names: Sequence[str]) -> list[Channel]:
         trained = self.facts["channels"]
         offered = contents.select(names) if names else contents.with_role("sensor")
-        # Names often carry a run's number, as X105_DE_time does, so digits are ignored next.
-        spellings = (str.casefold, lambda name: re.sub(r"^X\d+_|\d", "", name).casefold())
-        # Channels that were known only by position are taken in the order that they are named.
-        for spell in () if names and any(map(str.isdigit, trained)) else spellings:
+        if names and len(offered) == len(trained):
+            return offered
+        # Names often carry a run's number, as X105_DE_time does, so that is ignored next.
+        for spell in (bare_name, lambda name: re.sub(r"^x\d+_", "", bare_name(name))):
             found = [
                 each for name in trained for each in offered if spell(each.name) == spell(name)
             ]
@@ -124,7 +133,8 @@ class Model:
                 f"{contents.file} offers {', '.join(each.name for each in offered)}, but the model "
                 f"takes {len(trained)} sensors: {', '.join(trained)}. Name them with --channels."
             )
-        return offered
+        order = dataset.align(contents.file, [each.name for each in offered], trained)
+        return [offered[row] for row in order] if order else offered
 
     def _rpm(self, contents: Contents, rpm: float | None) -> float | None:
         if self.needs_rpm and not (rpm and 0 < rpm < math.inf):
@@ -138,12 +148,11 @@ class Model:
             return None
         if orders is not None:
             return geometry.resolve(orders=orders)
-        known = np.array(self.facts["orders"])
-        if np.ptp(known[:, 1]) > 0.02 * known[0, 1]:
+        if self.own_orders is None:
             raise InputError(
                 f"{contents.file}: the model knows several bearings. Give this one's --orders."
             )
-        return geometry.Orders(*known[0].tolist())
+        return self.own_orders
 
     def _apply(self, data: dataset.Dataset) -> tuple[np.ndarray, np.ndarray]:
         facts, length = self.facts, data.store.lengths[0]
@@ -198,12 +207,12 @@ class Model:
 
 
 def _listed(file: Path) -> Recording:
-    """The file's row in a manifest beside it, if there is exactly one."""
+    """The file's one row in a manifest beside it, or what a Paderborn file's name says."""
     path = file.parent / "manifest.csv"
     rows = (
         _manifest_rows(path, path.stat().st_mtime_ns).get(file.name, []) if path.is_file() else []
     )
-    return rows[0] if len(rows) == 1 else Recording("")
+    return rows[0] if len(rows) == 1 else public.paderborn_recording(file.name) or Recording("")
 
 
 @functools.lru_cache(maxsize=4)

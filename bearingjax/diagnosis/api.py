@@ -7,6 +7,7 @@ from typing import Any
 
 from bearingjax import geometry as bearings
 from bearingjax import runtime
+from bearingjax.data.channels import as_names
 from bearingjax.diagnosis import verdict
 from bearingjax.diagnosis.measurement import Measurement, measure
 from bearingjax.errors import InputError
@@ -42,21 +43,36 @@ def diagnose(
     """
     runtime.prepare()
     fault_orders = bearings.resolve(bearing, geometry, orders)
-    names = (channels,) if isinstance(channels, str) else tuple(channels)
-    read = functools.partial(
-        measure, rate_hz=rate_hz, channels=names, pulses_per_turn=pulses_per_turn
-    )
-    measurement = read(source, rpm=rpm, tachometer=tachometer)
+    names = as_names(channels)
+    measurement = measure(source, rate_hz, rpm, names, tachometer, pulses_per_turn)
     known = None
     if baseline is not None:
-        named = tachometer if isinstance(tachometer, str) else None
-        healthy = read(baseline, rpm=baseline_rpm or rpm, tachometer=named)
-        known = _baseline_spectra(healthy, measurement, fault_orders)
+        named = tachometer if isinstance(tachometer, str | int) else None
+        options = (rate_hz, baseline_rpm or rpm, names, named, pulses_per_turn)
+        if isinstance(baseline, str | Path) and Path(baseline).is_file():
+            healthy = _stored_baseline(Path(baseline).stat().st_mtime_ns, baseline, *options)
+        else:
+            healthy = _baseline(baseline, *options)
+        known = _matched(*healthy, measurement, fault_orders)
     return verdict.judge(measurement, fault_orders, known, weights)
 
 
-def _baseline_spectra(
-    healthy: Measurement, measurement: Measurement, orders: bearings.Orders
+def _baseline(*arguments: Any) -> tuple[Measurement, dict[str, Spectra]]:
+    healthy = measure(*arguments)
+    return healthy, verdict.spectra_of(healthy)
+
+
+@functools.lru_cache(maxsize=1)
+def _stored_baseline(changed: int, *arguments: Any) -> tuple[Measurement, dict[str, Spectra]]:
+    """A batch reads its baseline once."""
+    return _baseline(*arguments)
+
+
+def _matched(
+    healthy: Measurement,
+    spectra: dict[str, Spectra],
+    measurement: Measurement,
+    orders: bearings.Orders,
 ) -> dict[str, Spectra]:
     if reason := verdict.obstacle(healthy, orders):
         raise InputError(f"The baseline {healthy.file} cannot be used. {reason}")
@@ -71,4 +87,4 @@ def _baseline_spectra(
         )
     same = set(healthy.axes) == set(measurement.axes)
     names = dict(zip(healthy.axes, healthy.axes if same else measurement.axes, strict=True))
-    return {names[name]: spectra for name, spectra in verdict.spectra_of(healthy).items()}
+    return {names[name]: each for name, each in spectra.items()}

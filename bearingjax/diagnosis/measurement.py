@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from bearingjax.data.arrays import contents_of
 from bearingjax.data.channels import Channel, Contents
-from bearingjax.data.quality import find_flaws
+from bearingjax.data.quality import find_flaws, usual_range
 from bearingjax.data.resample import resample
 from bearingjax.errors import InputError
 from bearingjax.signal import tracking
@@ -34,7 +35,6 @@ class Measurement:
 
 def measure(
     source: Any,
-    *,
     rate_hz: float | None,
     rpm: float | None,
     channels: Sequence[str] = (),
@@ -44,7 +44,8 @@ def measure(
     """Reads a path or takes an array, and order-tracks it where the shaft's angle is recorded."""
     contents = contents_of(source)
     chosen = contents.select(channels, vibration_only=True)
-    chosen = [each for each in chosen if each.role == "sensor"] or chosen
+    channel = _speed_channel(contents, tachometer)
+    chosen = [each for each in chosen if each.role == "sensor" and each is not channel] or chosen
     if len(chosen) > MAX_AXES:
         raise InputError(
             f"{contents.file} has {len(chosen)} channels: {contents.listing()}. "
@@ -55,13 +56,21 @@ def measure(
     if pulses_per_turn is not None and pulses_per_turn < 1:
         raise InputError(f"--pulses_per_turn must be 1 or more, not {pulses_per_turn}.")
     signals, rate_hz = contents.waveform(chosen, rate_hz)
-    flaws = {
-        each.name: "; ".join(found.values())
-        for each in chosen
-        if (found := find_flaws(each.values))
-    }
-    notes, tracked = list(contents.notes), False
-    if (channel := _speed_channel(contents, tachometer)) is not None:
+    notes, flaws, tracked = list(contents.notes), {}, False
+    for each, signal in zip(chosen, signals, strict=True):
+        found = find_flaws(each.values)
+        if stray := found.pop("glitches", ""):
+            notes.append(f"In channel {each.name}, {stray}; they were limited.")
+        if found:
+            flaws[each.name] = "; ".join(found.values())
+        # One huge knock or glitch would flatten the spectrum, as heavy noise does.
+        np.clip(signal, *usual_range(signal), out=signal)
+    if not channels and len(chosen) < len(
+        sensors := [c for c in contents.with_role("sensor") if c is not channel]
+    ):
+        others = ", ".join(each.name for each in sensors if not any(each is one for one in chosen))
+        notes.append(f"Not taken for vibration: {others}.")
+    if channel is not None:
         try:
             angle = _angle(channel, signals.shape[1], rate_hz, rpm, pulses_per_turn)
         except InputError as error:
@@ -86,9 +95,9 @@ def measure(
 def _speed_channel(contents: Contents, tachometer: Any) -> Channel | None:
     if tachometer is None:
         return next(iter(contents.with_role("tachometer") or contents.with_role("speed")), None)
-    if not isinstance(tachometer, str):
+    if not isinstance(tachometer, str | int):
         return Channel("tachometer", np.asarray(tachometer, np.float64))
-    return None if tachometer.lower() == "none" else contents.find(tachometer)[0]
+    return None if str(tachometer).lower() == "none" else contents.find(str(tachometer))[0]
 
 
 def _angle(
@@ -101,8 +110,10 @@ def _angle(
     stretch = rate_hz / channel.rate_hz if channel.rate_hz else samples / len(values)
     # A speed stays well above zero, whereas pulses return to a base line or change sign.
     is_speed = channel.role != "tachometer" and values.min() > max(0.2 * values.max(), 10)
-    if is_speed or (channel.role == "speed" and np.median(values) > 30):
-        positions, turns = tracking.turns_from_speed(values, rate_hz / stretch)
+    if is_speed or (channel.role == "speed" and np.median(values) > 0.6 * values.max()):
+        positions, turns = tracking.turns_from_speed(
+            values * _rpm_per_unit(channel), rate_hz / stretch
+        )
     else:
         positions, turns = tracking.turns_from_pulses(values, pulses_per_turn or 1)
     positions, turns = (
@@ -119,3 +130,14 @@ def _angle(
             "Correct --rpm or --pulses_per_turn, or use --tachometer=none."
         )
     return positions, turns
+
+
+def _rpm_per_unit(channel: Channel) -> float:
+    bracketed = re.search(r"[(\[](.*)[)\]]", channel.name)
+    unit = channel.unit or (bracketed[1] if bracketed else "")
+    for pattern, factor in (("rpm|min", 1.0), ("hz|rps|(1|rev)/s", 60.0), ("rad", 30 / math.pi)):
+        if re.search(rf"(?<![a-z])({pattern})", f"{unit} {channel.name}".casefold()):
+            return factor
+    if unit.strip():
+        raise InputError(f"the speed channel is in {unit!r}, not in rpm, Hz or rad/s. Give --rpm.")
+    return 1.0

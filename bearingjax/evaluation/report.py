@@ -143,7 +143,7 @@ def costs(evaluations: Sequence[Evaluation], device: str) -> Section:
     return Section("Cost", [Table(caption, header, rows)] if rows else [])
 
 
-def details(evaluations: Sequence[Evaluation], *, roc: bool = True) -> list[Section]:
+def details(evaluations: Sequence[Evaluation]) -> list[Section]:
     """For each group of evaluations: curves, confusion matrices and scores per bearing."""
     sections = []
     for number, (group, members) in enumerate(grouped(evaluations, lambda e: e["group"]).items()):
@@ -155,10 +155,9 @@ def details(evaluations: Sequence[Evaluation], *, roc: bool = True) -> list[Sect
         }:
             drawn["training", "Training curves, first seed."] = figures.training_curves(histories)
         drawn["confusion", "Test examples, summed over seeds."] = summed_confusions(titles)
-        if roc:
-            drawn["roc", "One-against-rest ROC curves, first seed."] = figures.roc_curves(
-                {title: (each["test"]["roc"], each["classes"]) for title, each in first.items()}
-            )
+        drawn["roc", "One-against-rest ROC curves, first seed."] = figures.roc_curves(
+            {title: (each["test"]["roc"], each["classes"]) for title, each in first.items()}
+        )
         mark = f"{group}; {provenance(members)}"
         pictures = [
             Picture(f"{number + 1}-{name}-{group}", caption, figures.stamp(figure, mark))

@@ -22,7 +22,7 @@ _BAND = (0.52, 1.52)  # Relative to its peak; beyond this the wavelet is under 1
 _GROUP = 8  # Rows computed together: a CPU's vector of floats.
 _OVERSAMPLING = (
     (-4, -2, 0, 3, 4, 8, 10),
-    (6.0, 3.0, 2.2, 1.5, 2.0, 2.0, 1.3),
+    (6.0, 3.0, 2.0, 1.4, 2.5, 2.5, 1.3),
 )  # By log2 of samples a column.
 
 

@@ -30,15 +30,11 @@ def run(config: ConfigDict, folder: RunFolder, catalogue: Catalogue | None) -> N
     if options.protocol and not config.data.targets:
         catalogue = inputs.source_only(config, catalogue)
     data = inputs.load_conditions(config, catalogue)
-    # Half a second, or less if the shortest recording's test stretch could not hold that.
-    fits = (
-        int(min(data.store.lengths) * min(config.data.test_share, config.data.validation_share)) - 1
-    )
-    fits = (
-        fits
-        if splits.choose_kind(data, config.data.split) == "time" or options.protocol
-        else 4 * fits
-    )
+    # Half a second, or less if the validation stretch of the shortest recording cannot hold that.
+    share = min(config.data.test_share, config.data.validation_share)
+    kind = splits.choose_kind(data, config.data.split)
+    whole = not options.protocol and splits.spares_validation(data, kind)
+    fits = int(min(data.store.lengths) * (1.0 if whole else share)) - 1
     inputs.fill(config.data, window=max(min(int(WINDOW_SECONDS * data.rate_hz), fits), 256))
     inputs.fill(config.data, stride=config.data.window // STRIDES_A_WINDOW)
     if options.protocol:

@@ -22,8 +22,7 @@ def run(config: ConfigDict, folder: RunFolder, catalogue: Catalogue | None) -> N
     catalogue = catalogue or inputs.open_motor_data(config)
     inputs.fill_window(config, catalogue)
     grid = config.baseline
-    if inputs.shrinks(config, catalogue) and grid.epochs == (10, 50):
-        grid.epochs = (3, 8)
+    inputs.fill(grid, epochs=(3, 8) if inputs.shrinks(config, catalogue) else (10, 50))
     # A single value given the usual way replaces that axis of the grid.
     singles = {"test_shares": config.data.test_share, "epochs": config.train.epochs}
     for axis, value in (singles | {"l2": config.train.l2}).items():

@@ -96,7 +96,7 @@ def override(config: ConfigDict, key: str, value: Any) -> None:
     kind = owner.get_type(field)
     try:
         if kind is tuple:
-            item = type(known[key][0]) if known[key] else str
+            item = type(known[key][0]) if known[key] else int if field == "epochs" else str
             owner[field] = tuple(_convert(each, item) for each in _items(value))
         else:
             owner[field] = _convert(value, kind)
@@ -143,7 +143,7 @@ def check(config: ConfigDict) -> None:
                 _, holds, wanted = next(rule for rule in _RANGES if re.search(rule[0], key))
                 if not holds(item):
                     raise InputError(f"{key} must be {wanted}, not {item}.")
-        if value == () and re.search(r"baseline\.|_shares|svm_c|noise_db|classifiers", key):
+        if value == () and re.search(r"baseline\.l2|_shares|svm_c|noise_db|classifiers", key):
             raise InputError(f"{key} is empty. Give at least one value.")
     if (flat.get("data.test_share") or 0) + flat.get("data.validation_share", 0) >= 1:
         raise InputError("data.test_share and data.validation_share leave no training data.")

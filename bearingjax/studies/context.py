@@ -75,6 +75,8 @@ class Study:
     ) -> None:
         self.config, self.data, self.folder = config, data, folder
         self.evaluations: list[dict[str, Any]] = []
+        if config.data.get("scaling") == "condition":
+            notes = [*notes, "Scaling is fitted to whole conditions, test data included."]
         summary = {
             "kind": data.kind,
             "fingerprint": data.fingerprint + weights_sha256,
@@ -127,7 +129,7 @@ class Study:
                 "channels": data.channels,
                 "rate_hz": data.rate_hz,
             }
-            shared |= {"simulated": data.kind == "simulated", "sensors": self.config.data.sensors}
+            shared |= {"simulated": data.kind == "simulated"}
             speeds = {each.rpm for each in data.recordings if each.condition == job.target}
             orders = {each.orders for each in data.recordings}
             shared["rpm"] = sorted(filter(None, speeds))

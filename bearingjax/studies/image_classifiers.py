@@ -85,7 +85,10 @@ class Classifiers:
         if job.variant == "cnn":
             model = self.network(len(classes))
             start = self._start(train, start_rows, labels, job.seed)
-            examples = Arrays((train.images[rows],), labels[rows])
+            images = train.images[rows]
+            examples = Arrays(
+                (images,), labels[rows], resident=images.nbytes < devices.spare_bytes()
+            )
             rule = Rule("sgd", output_boost=20.0, penalise_output=True)
             settings = study.settings(job.seed, rule=rule, schedule="steps", keep="last")
             progress = study.progress(job.name)

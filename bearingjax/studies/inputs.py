@@ -86,6 +86,10 @@ def load(config: ConfigDict, catalogue: Catalogue, conditions: Sequence[str]) ->
     data = dataset.load(
         catalogue, conditions, sensors=config.data.sensors, memory_bytes=memory_bytes
     )
+    sensors = ", ".join(data.channels)
+    _log.info(
+        "%d recordings at %g Hz, with the sensors %s.", len(data.recordings), data.rate_hz, sensors
+    )
     for note in data.notes:
         _log.info("%s", note)
     return data

@@ -18,6 +18,7 @@ from bearingjax.training import checkpoints
 
 _PACKAGES = ("bearingjax", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "scikit-learn")
 _OWN_NAMES = ("results.csv", "report.html", "config.json", "models", "checkpoints", "figures")
+_WORK = ("evaluations", "checkpoints", "models", "backbone")
 # These change how a run is carried out, not its results. Data is compared by its fingerprint.
 _FREE_KEYS = ("checkpoint.", "hosts.", "data.memory_mb", "data.root", "model.weights")
 
@@ -52,13 +53,15 @@ class RunFolder:
         versions = {name: metadata.version(name) for name in _PACKAGES}
         self.run = {
             "format_version": checkpoints.FORMAT_VERSION,
-            "config": json.loads(json.dumps(config).replace("Infinity", '"inf"')),
+            "config": json.loads(json.dumps(config), parse_constant=lambda _: "inf"),
             "data": dict(data),
             "device": device,
             "versions": versions | {"python": platform.python_version()},
         }
         if (self.path / "run.json").exists():
-            self._check_same(read_run(self.path))
+            # A run that stopped before it stored anything does not bind the folder.
+            if any(any(self.path.glob(f"{name}/*")) for name in _WORK):
+                self._check_same(read_run(self.path))
         elif used := [name for name in _OWN_NAMES if (self.path / name).exists()]:
             raise InputError(
                 f"{self.path} holds {used[0]} but is no run folder. Use an empty --workdir."

@@ -9,7 +9,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from bearingjax.data.dataset import Dataset
-from bearingjax.data.splits import WindowSet
+from bearingjax.data.splits import WindowSet, rows_by_value
 from bearingjax.signal import envelope, noise
 from bearingjax.signal.scalogram import SIDE, scalogram
 
@@ -58,11 +58,11 @@ class Source:
 
     def _signals(self, segments: Segments) -> Iterator[tuple[int, int, np.ndarray]]:
         """The row, the recording and that sensor's whole signal, for each segment."""
-        for index in np.unique(segments.windows.recording):
+        for index, rows in rows_by_value(segments.windows.recording).items():
             name = f"{self.data.recordings[index].file} {self.noise_db}"
             rng = np.random.default_rng([self.seed, zlib.crc32(name.encode())])
             signals = noise.with_noise(self.data.store[index], self.noise_db, rng)
-            for row in np.flatnonzero(segments.windows.recording == index):
+            for row in rows:
                 yield row, index, signals[segments.sensor[row]]
 
     def images(self, segments: Segments) -> np.ndarray:

@@ -46,9 +46,9 @@ def constrain(tree: Any, *axes: str) -> Any:
 
 
 def spare_bytes() -> int:
-    """What one resident table may take: a quarter of a device's memory, and 2 GB on a CPU."""
+    """What one resident table may take: half of a device's memory, and 2 GB on a CPU."""
     if statistics := jax.local_devices()[0].memory_stats():
-        return int(statistics.get("bytes_limit", 0)) // 4
+        return int(statistics.get("bytes_limit", 0)) // 2
     return int(os.environ.get("BEARINGJAX_RESIDENT_BYTES", 2 << 30))
 
 

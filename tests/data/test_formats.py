@@ -73,6 +73,7 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
         (lambda x: np.where(x > 3, np.nan, x), {"nan"}),
         (lambda x: 0 * x + 2, {"dead"}),
         (lambda x: x.clip(-2, 2), {"clipping"}),
+        (lambda x: np.r_[x, -9999], {"glitches"}),
         (lambda x: x.repeat(3), {"repeats"}),
         (lambda x: np.tile(x[:512], 20), {"repeats"}),
     ],

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import bearingjax
 from bearingjax import InputError
 from bearingjax.data import dataset, manifest
 from tests import rigs
@@ -83,6 +84,33 @@ def test_an_unusable_recording_stops_the_load(tmp_path, second, row, message):
     np.save(tmp_path / "b.npy", second)
     with pytest.raises(InputError, match=message):
         dataset.load(opened(tmp_path, f"file,label,channels,rate_hz\na.npy,x,,100\n{row}"))
+
+
+@pytest.mark.parametrize(
+    ("header", "channels", "order"),
+    [
+        ("Current,Vib", "", [1, 0]),
+        ("a,b", "", [0, 1]),
+        ("vib,current", "current|vib", [1, 0]),
+        ("heat,vib", "", None),
+    ],
+)
+def test_sensors_keep_their_places_across_files(tmp_path, header, channels, order):
+    values = np.random.default_rng(0).normal(size=(2, 50, 2)).astype("f")
+    for name, top, table in zip("ab", ("vib,current", header), values, strict=True):
+        np.savetxt(tmp_path / name, table, delimiter=",", header=top, comments="")
+    catalogue = opened(tmp_path, f"file,label,channels,rate_hz\na,x,,25600\nb,y,{channels},25603")
+    if order:
+        np.testing.assert_array_equal(dataset.load(catalogue).store[1], values[1].T[order])
+    else:
+        with pytest.raises(InputError, match="only partly match"):
+            dataset.load(catalogue)
+
+
+def test_a_setting_column_is_not_trained_on():
+    signals = [np.c_[np.sin(np.arange(99) * n), np.full(99, n)] for n in (1, 2)]
+    with pytest.raises(InputError, match="constant within each file"):
+        dataset.load(bearingjax.from_arrays(signals, ["a", "b"], rate_hz=1))
 
 
 def test_mixed_rates_are_brought_to_the_lowest(tmp_path):

@@ -63,6 +63,8 @@ def test_any_way_of_saving_gives_the_same_numbers(tmp_path, seed):
     ("header", "times", "rate_hz"),
     [
         ("t [ms]", np.arange(300) / 8, 8000),
+        ("timeMs", np.arange(300) / 8, 8000),
+        ("Time (min)", np.arange(300) / 480_000, 8000),
         ("time_us", 10**6 + np.arange(300) * 125, 8000),
         ("Time", (np.arange(300) / 25_600).round(6), 25_600),
         ("time", np.arange(300) / 8, None),
@@ -106,6 +108,74 @@ def test_a_gap_in_time_is_refused(tmp_path):
         waveform(tmp_path, "\n".join(text))
 
 
+@pytest.mark.parametrize(("rate_hz", "periodic"), [(25_600, True), (25_600, False), (1000, False)])
+def test_frequent_missing_rows_do_not_lower_the_rate(tmp_path, rate_hz, periodic):
+    rows = np.arange(3000)
+    kept = rows[rows % 25 > 0] if periodic else rows[np.random.default_rng(0).random(3000) > 0.05]
+    contents = read(
+        tmp_path, "time,x\n" + "".join(f"{n / rate_hz},{np.sin(n * n)}\n" for n in kept)
+    )
+    assert (contents.select()[0].rate_hz, "gaps" in contents.gaps) == (rate_hz, True)
+
+
+def test_a_clock_in_whole_milliseconds_is_not_taken_for_gaps(tmp_path):
+    text = "millis,x\n" + "".join(f"{n * 5 // 4},{np.sin(n * n)}\n" for n in range(3000))
+    assert waveform(tmp_path, text)[1] == 800
+
+
+def test_a_lone_column_keeps_its_missing_values(tmp_path):
+    with pytest.raises(InputError, match="10 missing"):
+        waveform(tmp_path, "x\n" + '0.5\n-0.25\n""\n1.5\n' * 10, 1)
+
+
+def test_names_alone_do_not_cost_a_sensor_its_role(tmp_path):
+    noise = np.random.default_rng(0).normal(2048, 40, (200, 3)).round()
+    text = "acc_attached,shock_pulse,high_speed_shaft,label\n" + "".join(
+        f"{a},{b},{c},2\n" for a, b, c in noise
+    )
+    assert [each.role for each in read(tmp_path, text).channels] == ["sensor"] * 3 + ["label"]
+
+
+@pytest.mark.parametrize(
+    ("head", "row", "names"),
+    [
+        ("ADC values", "{a},{b}", ["0", "1"]),
+        (",0,1", "{n},{a},{b}", ["0", "1"]),
+        ("Rate,Samples\n12000,300\nx,y", "{a}.0,{b}.0", ["x", "y"]),
+        ("Channels\t2\nDate\t2024/01/02\nX_Value\tx\ty", "\t{a}\t{b}", ["x", "y"]),
+    ],
+)
+def test_loggers_layouts(tmp_path, head, row, names):
+    counts = (500 + 40 * VALUES).astype(int)
+    text = "\n".join([head, *(row.format(n=n, a=a, b=b) for n, (a, b) in enumerate(counts.T))])
+    chosen = read(tmp_path, text).select()
+    assert {each.name: each.values.tolist() for each in chosen} == dict(
+        zip(names, counts.tolist(), strict=True)
+    )
+
+
+@pytest.mark.parametrize(
+    ("head", "row", "message"),
+    [
+        ("sample,x", lambda n, x: f"{n + 9 * (n > 99)},{x}", "counter sample has 1 gaps"),
+        ("time,axis,x", lambda n, x: f"{n // 3 / 12e3},{'xyz'[n % 3]},{x}", "repeats its times"),
+        ("", lambda n, x: f"10:11:12.000 -> {x},{x}", "text and a number in one cell"),
+    ],
+)
+def test_tables_that_would_be_misread_are_refused(tmp_path, head, row, message):
+    with pytest.raises(InputError, match=message):
+        waveform(tmp_path, "\n".join([head, *(row(*each) for each in enumerate(VALUES[0]))]), 1)
+
+
+def test_an_oscilloscope_s_settings_beside_its_first_rows(tmp_path):
+    settings = ["Record Length,300,Points", "Source,CH1,"] + [",,"] * 298
+    text = "\n".join(
+        f"{s},{n / 8000},{x}," for n, (s, x) in enumerate(zip(settings, VALUES[0], strict=True))
+    )
+    signals, rate_hz = waveform(tmp_path, text)
+    assert (signals.tolist(), rate_hz) == (VALUES[:1].astype("f").tolist(), 8000)
+
+
 def test_a_stated_rate_must_agree_with_the_file(tmp_path):
     with pytest.raises(InputError, match="8000 Hz, but 12000 Hz was stated"):
         waveform(tmp_path, "\n".join(lines()), 12_000)
@@ -121,9 +191,11 @@ def test_one_decimal_or_two_integers_is_named_as_ambiguous(tmp_path):
         read(tmp_path, "12,5\n17,25\n3,75\n" * 10)
 
 
-def test_a_header_of_column_numbers_is_not_data(tmp_path):
-    text = "\n".join(["0,1", *(f"{x},{y}" for x, y in VALUES.T)])
-    np.testing.assert_array_equal(waveform(tmp_path, text, 1)[0], VALUES.astype("f"))
+@pytest.mark.parametrize("header", ["0,1", "1,2", "0"])
+def test_a_header_of_column_numbers_is_not_data(tmp_path, header):
+    values = VALUES[: header.count(",") + 1]
+    text = "\n".join([header, *(",".join(map(str, row)) for row in values.T)])
+    np.testing.assert_array_equal(waveform(tmp_path, text, 1)[0], values.astype("f"))
 
 
 def test_thousands_separators_and_a_footer(tmp_path):

@@ -97,6 +97,29 @@ def test_a_run_up_is_tracked_by_pulses_or_by_speed():
         )
 
 
+@pytest.mark.parametrize("stray", [300.0, -9999.0, 9.9e37])
+@pytest.mark.parametrize("fault", [None, "outer"])
+def test_a_stray_value_changes_no_verdict(fault, stray):
+    signal = machine(fault)
+    signal[5000] = stray
+    assert bearingjax.diagnose(signal, **FACTS).verdict == (fault or "healthy")
+
+
+@pytest.mark.parametrize(
+    ("name", "speed"), [("rpm", 1500), ("Speed (Hz)", 25), ("speed (rad/s)", 157.08)]
+)
+def test_columns_are_understood_by_their_names_and_units(tmp_path, name, speed):
+    table = np.c_[STEADY / 25, machine("outer"), machine(seed=1), speed + 0 * STEADY]
+    np.savetxt(tmp_path / "log.csv", table, delimiter=",", header=f"time,Acc load side,load,{name}")
+    found = bearingjax.diagnose(tmp_path / "log.csv", bearing="SKF 6205")
+    assert (found.verdict, found.rpm, list(found.measurement.axes)) == (
+        "outer",
+        1500,
+        ["Acc load side"],
+    )
+    assert "Not taken for vibration: load." in found.notes
+
+
 def test_a_batch_goes_on_past_bad_files(tmp_path, command):
     for name in ("inner", "<b>outer"):
         wavfile.write(

@@ -26,6 +26,15 @@ def test_a_real_change_of_speed(real_data, tmp_path):
     assert all(found[name] >= least for name, least in targets.items()), found
 
 
+def test_the_window_shrinks_to_fit_short_recordings(tmp_path):
+    signals = np.random.default_rng(0).normal(size=(4, 1285))
+    data = bearingjax.from_arrays(signals, list("aabb"), rate_hz=12_000)
+    folder = bearingjax.run(
+        bearingjax.load_config("adapt", QUICK | {"train.epochs": 1}), tmp_path, data=data
+    )
+    assert bearingjax.load_model(folder).facts["window"] == 256
+
+
 def test_no_variant_sees_the_test_data_and_unlabelled_sees_no_target_labels(small_rig, tmp_path):
     catalogue = dataset.open_folder(small_rig)
 

@@ -42,6 +42,12 @@ def test_another_config_other_data_and_a_second_process_are_refused(study, tmp_p
     assert (folder / "results.csv").read_text() == before
 
 
+def test_a_run_that_never_got_going_does_not_bind_its_folder(study):
+    with pytest.raises(InputError, match="not a run folder"):
+        study(transfer__source_run="Infinity")
+    assert len(rigs.results(study())) == 3
+
+
 def test_a_folder_of_other_results_is_not_overwritten(study, tmp_path):
     (tmp_path / "run").mkdir()
     (tmp_path / "run" / "results.csv").write_text("mine")

@@ -204,7 +204,7 @@ def test_every_step_lowers_for_a_tpu_without_64_bit_types(model, table):
     assert_lowers_for_tpu(step.train_steps, state, table, stretch, rule=Rule(), **static)
     assert_lowers_for_tpu(step.apply, params, table, shaped(32, dtype=jnp.int32), **static)
     if isinstance(model, FusedCNN):
-        # Three more copies of the weights, and a 16 GB chip's quarters for signals and features.
+        # With three more copies of the weights, half of a 16 GB chip is left for the signals.
         needs = (
             step.train_steps.lower(state, table, stretch, rule=Rule(), **static)
             .compile()

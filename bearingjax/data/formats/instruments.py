@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bearingjax.data.channels import Channel, Contents, check_size, columns_of
-from bearingjax.data.roles import simplest_within
+from bearingjax.data.clocks import simplest_within
 from bearingjax.errors import InputError, require
 
 

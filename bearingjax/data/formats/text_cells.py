@@ -25,7 +25,9 @@ def read_irregular(
         pyarrow.csv.ParseOptions(delimiter="\x1f", quote_char=False, ignore_empty_lines=False),
         pyarrow.csv.ConvertOptions(column_types={"line": pa.large_string()}),
     )["line"][layout.first_row :]
-    filled = pc.match_substring_regex(lines, r'[^\s,;|"\x1a]').to_numpy()
+    # In a lone column, a pair of quotes is how a missing value is told from an empty row.
+    content = r'[^\s,;|"\x1a]' + '|^""$' * (len(layout.kinds) == 1)
+    filled = pc.match_substring_regex(lines, content).to_numpy()
     numbers = np.flatnonzero(filled) + layout.first_row + 1
     lines = lines.filter(filled)
     count = _without_footer(lines, layout)

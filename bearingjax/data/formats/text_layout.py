@@ -19,7 +19,7 @@ _STAMP = re.compile(r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T]+)?\d\d?:\d\d:\d\d([.,]\
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}")
 _RATE = re.compile(
     r"\W*(?:sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|fs|rate_hz)[ _]*[(\[]?(k?hz)?[)\]]?"
-    r"[\s:=,;|\"]+(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)\s*(k?hz|k?s/s)?[\s,;|\"]*",
+    r"[\s:=,;|\"]+(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)[\s,;|\"]*(k?hz|k?s/s)?[\s,;|\"]*",
     re.I,
 )
 
@@ -101,8 +101,14 @@ def find_layout(lines: Sequence[str]) -> Layout:
         delimiter, kinds = ";", "n"
         rows = [split_cells(line, delimiter) for line in lines[:_MAX_PREAMBLE]]
         first = _first_row(rows, kinds)
-    if first + 1 < len(rows) and _is_numbered_header(rows[first], rows[first + 1]):
+    if _is_numbered_header(rows[first], rows[first + 1 : first + 50]):
         first += 1
+    for cell, kind in zip(rows[first], kinds, strict=False):
+        if kind == "t" and re.search(r"[^\d][:=>]\s*[-+]?\d[\d.]*$", cell):
+            raise InputError(
+                f"line {first + 1} has text and a number in one cell, {cell[:40]!r}. "
+                "Log bare numbers, with a column a channel."
+            )
     names, units = _header(lines[:first], delimiter, len(kinds))
     decimal = _decimal_mark(rows[first : first + 500], kinds)
     return Layout(delimiter, decimal, first, kinds, names, units, _stated_rate(lines[:first]))
@@ -114,8 +120,13 @@ def _first_row(rows: Sequence[Sequence[str]], kinds: str) -> int:
     lead = next(index for index, kind in enumerate(kinds) if kind in "ns")
     for index, row in enumerate(found):
         if row[lead : lead + 1] == kinds[lead]:
-            text_follows = any(each[:1] == "t" for each in found[index + 1 : index + 30])
-            if len(row) >= len(kinds) or not text_follows:
+            ahead = found[index + 1 : index + 30]
+            if row[: len(kinds)] == kinds:
+                # One or two rows of settings may stand above a table's own header.
+                preamble = len(kinds) > 1 and "t" * len(kinds) in ahead[:3]
+            else:
+                preamble = any(each and set(each) == {"t"} for each in ahead)
+            if not preamble:
                 return index
         else:
             rest = (
@@ -126,11 +137,17 @@ def _first_row(rows: Sequence[Sequence[str]], kinds: str) -> int:
     raise InputError(f"no table of numbers starts in its first {_MAX_PREAMBLE} lines.")
 
 
-def _is_numbered_header(cells: Sequence[str], following: Sequence[str]) -> bool:
-    """A data frame without column names is saved under the header 0,1,2."""
+def _is_numbered_header(cells: Sequence[str], following: Sequence[Sequence[str]]) -> bool:
+    """A data frame without column names is saved under the header 0,1,2, or 1,2,3."""
     named = list(cells[1:] if cells and not cells[0] else cells)
-    counts = named == [str(index) for index in range(len(named))] and len(cells) > 1
-    return counts and not following[-1].lstrip("-").isdigit() if following else False
+    counts = [str(index) for index in range(len(named) + 1)]
+    numbered = named == counts[:-1] or (len(named) > 1 and named == counts[1:])
+    rows = [row for row in following if row]
+    if not numbered or len(rows) < 4:
+        return False
+    # Above whole numbers, a lone 0 may be a sample, and 0,1 a counter with its first sample.
+    whole = any(row[-1].lstrip("-").isdigit() for row in rows)
+    return not whole or not cells[0] or (len(cells) > 1 and rows[0][0] != str(int(cells[0]) + 1))
 
 
 def _commas_are_decimal(rows: Sequence[Sequence[str]], first: int) -> bool:
@@ -140,10 +157,13 @@ def _commas_are_decimal(rows: Sequence[Sequence[str]], first: int) -> bool:
         return False
     if any(a == "-0" or re.match(r"0\d|\d+e", b, re.I) for a, b in pairs):
         return True
+    # A tenth of all fractions begin with a zero, so a long run without any is of whole numbers.
+    if sum(len(second) > 1 for _, second in pairs) > 150:
+        return False
     header = [cells for cells in rows[:first] if cells]
     if header and len(header[-1]) <= 2:
         return len(header[-1]) == 1
-    if all(int(b[0]) - int(a[0]) == 1 for a, b in itertools.pairwise(pairs)):
+    if len({int(b[0]) - int(a[0]) for a, b in itertools.pairwise(pairs)} - {0}) == 1:
         return False
     raise InputError(
         f"line {first + 1} ({','.join(rows[first])}) is either one number with a decimal comma or "
@@ -188,7 +208,7 @@ def _header(lines: Sequence[str], delimiter: str, width: int) -> tuple[list[str]
     if len(rows) > 1 and _is_units(rows[0]):
         units = rows.pop(0)
     names = rows[0] if rows else [""] * width
-    names = [name or str(index) for index, name in enumerate(names)]
+    names = [name or "#" * (str(index) in names) + str(index) for index, name in enumerate(names)]
     return [f"{n}#{i}" if names.count(n) > 1 else n for i, n in enumerate(names)], units
 
 
