@@ -8,6 +8,7 @@ from typing import NamedTuple
 from bearingjax.errors import InputError
 
 CLASSES = ("healthy", "inner", "outer", "ball")
+PLACES = {"inner": "inner race", "outer": "outer race", "ball": "rolling elements"}
 
 
 class Orders(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 from bearingjax import geometry as bearings
 from bearingjax import runtime
 from bearingjax.data.channels import as_names
-from bearingjax.diagnosis import verdict
+from bearingjax.diagnosis import doubts, verdict
 from bearingjax.diagnosis.measurement import Measurement, measure
 from bearingjax.errors import InputError
 from bearingjax.signal.orders import Spectra
@@ -74,7 +74,7 @@ def _matched(
     measurement: Measurement,
     orders: bearings.Orders,
 ) -> dict[str, Spectra]:
-    if reason := verdict.obstacle(healthy, orders):
+    if reason := doubts.obstacle(healthy, orders):
         raise InputError(f"The baseline {healthy.file} cannot be used. {reason}")
     if (
         len(healthy.axes) != len(measurement.axes)

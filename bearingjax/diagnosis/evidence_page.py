@@ -8,10 +8,10 @@ import scipy.signal
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bearingjax.diagnosis.verdict import PLACES, Diagnosis, Evidence
+from bearingjax.diagnosis.verdict import Diagnosis, Evidence
 from bearingjax.evaluation import figures
 from bearingjax.evaluation.page import Alert, Picture, Section, Table, write_page
-from bearingjax.geometry import CLASSES
+from bearingjax.geometry import CLASSES, PLACES
 
 MAX_DETAILED = 24
 _COLOURS = {"inner": "C1", "outer": "C3", "ball": "C4"}

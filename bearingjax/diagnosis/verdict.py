@@ -1,4 +1,4 @@
-"""The network's reading of a measurement, and the cases in which it must not be trusted."""
+"""The network's reading of a measurement, as a verdict with its evidence."""
 
 import dataclasses
 import functools
@@ -9,17 +9,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bearingjax.diagnosis import doubts
 from bearingjax.diagnosis.measurement import Measurement
-from bearingjax.geometry import CLASSES, Orders
+from bearingjax.geometry import CLASSES, PLACES, Orders
 from bearingjax.models import order_net
 from bearingjax.signal import orders as front_end
 from bearingjax.signal.orders import Spectra
 
 INCONCLUSIVE = "inconclusive"
-MIN_TURNS = 8
-MIN_RATE_HZ, MIN_CONTENT_HZ = 2000.0, 500.0
 MIN_CONFIDENCE = 0.5
-PLACES = {"inner": "inner race", "outer": "outer race", "ball": "rolling elements"}
 
 
 class Evidence(NamedTuple):
@@ -76,27 +74,6 @@ def _read(params: dict, spectra: Spectra, lines: jax.Array, orders: jax.Array) -
     return order_net.Reading(*(jnp.squeeze(each, 0) for each in reading))
 
 
-def obstacle(measurement: Measurement, orders: Orders) -> str:
-    """Why no network could give a verdict, or nothing."""
-    seconds = len(next(iter(measurement.axes.values()))) / measurement.rate_hz
-    shaft_hz = measurement.rpm / 60
-    if len(measurement.flaws) == len(measurement.axes):
-        faults = "; ".join(f"channel {name}: {flaw}" for name, flaw in measurement.flaws.items())
-        return f"The signal cannot be trusted ({faults}). Check the sensor and its range."
-    if seconds * shaft_hz < MIN_TURNS:
-        return (
-            f"Too few revolutions: {seconds * shaft_hz:.1f}, where {MIN_TURNS} are the least. "
-            f"Record {30 / shaft_hz:.2g} s or more."
-        )
-    needed_hz = max(MIN_RATE_HZ, 6 * orders.inner * shaft_hz)
-    if measurement.rate_hz < needed_hz:
-        return (
-            f"Too little bandwidth: {measurement.rate_hz:g} samples a second cannot show this "
-            f"bearing's impacts. Record at {max(5000, 2 * needed_hz):.0f} Hz or more."
-        )
-    return ""
-
-
 def spectra_of(measurement: Measurement) -> dict[str, Spectra]:
     return {
         name: front_end.order_spectra(signal, measurement.rate_hz, measurement.rpm)
@@ -114,7 +91,7 @@ def judge(
     """`baseline` has the healthy machine's spectra, under this measurement's channel names."""
     params, temperature = _weights(weights)
     result = functools.partial(Diagnosis, measurement.file, orders=orders, measurement=measurement)
-    if reason := obstacle(measurement, orders):
+    if reason := doubts.obstacle(measurement, orders):
         even = dict.fromkeys(CLASSES, 1 / len(CLASSES))
         return result(INCONCLUSIVE, even, reason, measurement.rpm, notes=measurement.notes)
     spectra, readings, lines = spectra_of(measurement), {}, {}
@@ -142,10 +119,11 @@ def judge(
         *measurement.notes,
         *(f"Channel {n} was left out: {f}." for n, f in measurement.flaws.items()),
     ]
-    if verdict == "healthy" and (
-        narrow := _narrow_band(measurement.axes[channel], measurement.rate_hz)
-    ):
-        verdict, reason = INCONCLUSIVE, narrow
+    if verdict == "healthy":
+        doubt = doubts.narrow_band(measurement.axes[channel], measurement.rate_hz)
+        shaft = float(np.exp(order_net.SPEEDS[np.argmax(reading.speeds)]))
+        doubt = doubt or doubts.unexplained(spectra[channel]._replace(lines=lines[channel]), shaft)
+        verdict, reason = (INCONCLUSIVE, doubt) if doubt else (verdict, reason)
     if abs(ratio - 1) > 0.004:
         notes.append(f"The shaft's harmonics put its speed {ratio - 1:+.1%} from the stated one.")
     rpm = round(measurement.rpm * ratio, 1)
@@ -158,18 +136,6 @@ def _speed_ratio(reading: order_net.Reading, lines: np.ndarray) -> float:
     sure = np.exp(reading.speeds[max(best - 2, 0) : best + 3]).sum() > 0.6
     near = np.abs(np.log(front_end.ORDERS) - order_net.SPEEDS[best]) < 2 * front_end.STEP
     return float(np.exp(order_net.SPEEDS[best])) if sure and lines[near].max() > 2 else 1.0
-
-
-def _narrow_band(signal: np.ndarray, rate_hz: float) -> str:
-    """A signal that was filtered or integrated can look healthy for lack of content."""
-    piece = signal[: 1 << int(np.log2(min(len(signal), 16_384)))].astype(float)
-    power = np.abs(np.fft.rfft((piece - piece.mean()) * np.hanning(len(piece)))) ** 2
-    if power[np.fft.rfftfreq(len(piece), 1 / rate_hz) > MIN_CONTENT_HZ].sum() >= 1e-6 * power.sum():
-        return ""
-    return (
-        f"Too little bandwidth: the signal has next to nothing above {MIN_CONTENT_HZ:g} Hz, where "
-        "impacts ring. Record unfiltered acceleration."
-    )
 
 
 def _evidence(
@@ -205,25 +171,10 @@ def _decide(
     probabilities: dict[str, float], evidence: Evidence, orders: Orders, turns: float
 ) -> tuple[str, str]:
     best, second = sorted(probabilities, key=lambda name: -probabilities[name])[:2]
-    if best != "healthy":
-        own = getattr(orders, best)
-        rivals = {f"the order of the {PLACES[n]}": getattr(orders, n) for n in PLACES if n != best}
-        rivals["a shaft harmonic"] = round(own)
-        # Lines under a quarter of a bin apart coincide, whatever the network makes of them.
-        for name, order in rivals.items():
-            if abs(order - own) < max(0.25 / turns, 0.002 * own) and (
-                order != round(own) or probabilities[best] < 0.95
-            ):
-                remedy = (
-                    "A longer recording may separate them."
-                    if abs(order - own) > 0.002 * own
-                    else "Compare with a healthy baseline."
-                )
-                return INCONCLUSIVE, (
-                    f"The orders cannot be separated: lines lie at order {evidence.order:.2f}, "
-                    f"but in {turns:.0f} revolutions the {PLACES[best]} ({own:.3f}) cannot be told "
-                    f"from {name} ({order:.3f}). {remedy}"
-                )
+    if best != "healthy" and (
+        doubt := doubts.inseparable(best, probabilities[best], orders, turns)
+    ):
+        return INCONCLUSIVE, doubt
     if probabilities[best] < MIN_CONFIDENCE:
         return INCONCLUSIVE, (
             f"Weak evidence: {best} ({probabilities[best]:.0%}) or {second} "

@@ -11,6 +11,7 @@ import pyarrow.csv
 from scipy.io import wavfile
 
 import bearingjax
+from bearingjax.data.manifest import open_manifest
 from experiments.benchmarks import harness
 
 RATE_HZ = 25_600
@@ -36,6 +37,11 @@ def _reading(path: Path) -> list[float]:
     ours = harness.milliseconds(lambda: bearingjax.read(path), warm_up=1, seconds=1)
     theirs = harness.milliseconds(lambda: pyarrow.csv.read_csv(path), warm_up=1, seconds=1)
     return [ours, theirs, ours / theirs]
+
+
+def _manifest_ms(path: Path, rows: int) -> float:
+    path.write_text("file,label,rpm\n" + "".join(f"{n}.wav,c{n % 3},1500\n" for n in range(rows)))
+    return harness.milliseconds(lambda: open_manifest(path), warm_up=0, seconds=0)
 
 
 def main(options: harness.Options) -> None:
@@ -66,4 +72,8 @@ def main(options: harness.Options) -> None:
         harness.table(
             ["CSV rows", "bearingjax.read, ms", "pyarrow alone, ms", "ours / pyarrow"],
             [[f"{n:,}", *_reading(_write_csv(folder / "large.csv", n))] for n in (10**6, 10**7)],
+        )
+        harness.table(
+            ["manifest rows", "ms"],
+            [[f"{n:,}", _manifest_ms(folder / "manifest.csv", n)] for n in (10**4, 10**5)],
         )

@@ -62,6 +62,7 @@ def test_a_fault_on_one_axis_is_found_beside_a_dead_one():
         (np.sin(2 * np.pi * 1.013 * STEADY) + 1e-6 * machine(), {}, "Too little bandwidth"),
         (machine("outer").clip(-3, 3), {}, "clipping"),
         (0 * STEADY, {}, "dead"),
+        (machine("outer", strength=40), {"rpm": 4100}, "Check the speed"),
         (machine("outer")[::4].repeat(4), {}, "repeat"),
         (
             machine("outer"),
