@@ -15,7 +15,7 @@ from bearingjax.signal.scaling import TINY, Scaling
 
 
 def export(run: str | Path, out: str | Path, model: str | None = None) -> Path:
-    """Writes a run's default model, or the named one. Needs the `onnx` extra."""
+    """Writes a run's default model, or the named one."""
     return write_onnx(load_model(run, model), Path(out))
 
 

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-
-from bearingjax.errors import require
+import onnx
 
 OPSET = 17
 
@@ -50,13 +49,12 @@ class Value:
 
 class Graph:
     def __init__(self) -> None:
-        self.onnx = require("onnx", extra="onnx", purpose="Exporting")
         self._inputs: list[Any] = []
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
 
     def _declare(self, name: str, shape: Sequence[int | str]) -> Any:
-        return self.onnx.helper.make_tensor_value_info(name, self.onnx.TensorProto.FLOAT, shape)
+        return onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
 
     def input(self, name: str, shape: Sequence[int | str]) -> Value:
         self._inputs.append(self._declare(name, shape))
@@ -66,19 +64,19 @@ class Graph:
         """Whole-number arrays stay indices; every other number becomes float32."""
         index = isinstance(value, np.ndarray) and value.dtype.kind == "i"
         array = np.asarray(value, np.int64 if index else np.float32)
-        self._constants.append(self.onnx.numpy_helper.from_array(array, f"c{len(self._constants)}"))
+        self._constants.append(onnx.numpy_helper.from_array(array, f"c{len(self._constants)}"))
         return Value(self, self._constants[-1].name)
 
     def node(self, kind: str, *inputs: Any, name: str = "", **attributes: Any) -> Value:
         names = [(each if isinstance(each, Value) else self.constant(each)).name for each in inputs]
         name = name or f"{kind.lower()}{len(self._nodes)}"
-        self._nodes.append(self.onnx.helper.make_node(kind, names, [name], **attributes))
+        self._nodes.append(onnx.helper.make_node(kind, names, [name], **attributes))
         return Value(self, name)
 
     def serialise(
         self, output: Value, shape: Sequence[int | str], metadata: Mapping[str, str]
     ) -> bytes:
-        helper = self.onnx.helper
+        helper = onnx.helper
         outputs = [self._declare(output.name, shape)]
         graph = helper.make_graph(self._nodes, "bearingjax", self._inputs, outputs, self._constants)
         opsets = [helper.make_opsetid("", OPSET)]

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bearingjax.errors import InputError, require
+from bearingjax.errors import InputError
 
 _MEAN_BGR = (104.0, 117.0, 123.0)
 # Filters, size, stride, padding, groups.
@@ -60,7 +60,8 @@ class AlexNet(nn.Module):
 
 def read_weights(path: Path) -> dict[str, Any]:
     """Parameters from the ONNX model zoo's graph, taken by node order and not by name."""
-    onnx = require("onnx", extra="onnx", purpose="Reading AlexNet's weights")
+    import onnx
+
     graph = onnx.load(path, format="protobuf", load_external_data=False).graph
     tensors = {tensor.name: tensor for tensor in graph.initializer}
     nodes = [node for node in graph.node if node.op_type in ("Conv", "Gemm")]

@@ -1,8 +1,12 @@
 """Trees of arrays on disk, through Orbax: written whole or not at all, and checked on reading."""
 
+import contextlib
 import json
 import shutil
+import signal
+import threading
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +26,24 @@ def check_version(version: Any, path: Path) -> None:
         )
 
 
-def _checkpointer() -> Any:
+@contextlib.contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """Holds Ctrl-C back until the end, since Orbax's threads cannot be stopped cleanly."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    received: list[int] = []
+    usual = signal.signal(signal.SIGINT, lambda number, _: received.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if received:
+            signal.raise_signal(signal.SIGINT)
+
+
+@contextlib.contextmanager
+def _checkpointer() -> Iterator[Any]:
     import orbax.checkpoint as ocp
 
     # Each host acts alone: the arrays are replicated, and only the first host writes.
@@ -31,7 +52,8 @@ def _checkpointer() -> Any:
     )
     # Weights hardly compress, and trying would take longer than writing them.
     handler = ocp.PyTreeCheckpointHandler(use_compression=False, multiprocessing_options=alone)
-    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+    with _interrupts_deferred(), ocp.Checkpointer(handler, multiprocessing_options=alone) as opened:
+        yield opened
 
 
 def _checksum(tree: Any, facts: dict[str, Any]) -> int:
@@ -48,6 +70,9 @@ def save(folder: Path, tree: dict[str, Any], facts: dict[str, Any]) -> None:
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
     try:
+        needed = sum(leaf.nbytes for leaf in jax.tree.leaves(tree)) + (1 << 20)
+        if shutil.disk_usage(partial).free < needed:
+            raise OSError(f"it needs {needed >> 20} MB, which the disk lacks")
         with _checkpointer() as checkpointer:
             checkpointer.save(partial / "arrays", tree)
         header = {"format_version": FORMAT_VERSION, "checksum": _checksum(tree, facts)}

@@ -1,4 +1,6 @@
 import dataclasses
+import signal
+import types
 
 import jax
 import jax.numpy as jnp
@@ -124,6 +126,22 @@ def test_resuming_ends_as_an_unbroken_training(params, tmp_path, damaged):
     resumed = loop.fit(MODEL, params, DATA, DATA, SETTINGS, progress=Progress(tmp_path, 99))
     assert_same(resumed.params, whole.params)
     assert (resumed.history[:2] == whole.history[:2]) != damaged
+
+
+def test_a_full_disk_keeps_the_earlier_checkpoint(tmp_path, monkeypatch):
+    checkpoints.save(tmp_path / "model", {"kernel": np.ones(3)}, {})
+    monkeypatch.setattr("shutil.disk_usage", lambda _: types.SimpleNamespace(free=1000))
+    with pytest.raises(InputError, match="free some space"):
+        checkpoints.save(tmp_path / "model", {"kernel": np.zeros(3)}, {})
+    assert checkpoints.load(tmp_path / "model")[0]["kernel"].all()
+
+
+def test_ctrl_c_waits_for_a_checkpoint_s_threads():
+    finished = False
+    with pytest.raises(KeyboardInterrupt), checkpoints._interrupts_deferred():
+        signal.raise_signal(signal.SIGINT)
+        finished = True
+    assert finished
 
 
 def test_a_flipped_bit_in_a_checkpoint_is_caught(tmp_path):
