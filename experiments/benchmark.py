@@ -8,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from absl import app, flags
+from absl import app, flags, logging
 
 from bearingjax.errors import InputError
 from experiments.benchmarks.harness import Options
@@ -27,6 +27,7 @@ def main(argv: list[str]) -> None:
         sys.exit(
             f"error: no benchmark {sorted(unknown)}. Choose from: {', '.join(SPEED + OTHERS)}."
         )
+    logging.set_verbosity(logging.WARNING)
     options = Options(Path(_DATA.value) if _DATA.value else None, _EPOCHS.value)
     for name in argv[1:] or SPEED:
         print(f"\n## {name}\n", flush=True)

@@ -19,7 +19,6 @@ from bearingjax.training import inference, loop
 from bearingjax.training.examples import Arrays
 
 WINDOW_SECONDS, STRIDES_A_WINDOW = 0.5, 5
-_ROUNDS = (0.75, 0.0)  # The confidence that a recording needs to be pseudo-labelled, by round.
 
 
 def run(config: ConfigDict, folder: RunFolder, catalogue: Catalogue | None) -> None:
@@ -108,21 +107,14 @@ def few_shots(windows: WindowSet, labels: np.ndarray, shots: int, seed: int) -> 
 def _self_train(
     trainer: Trainer, job: Job, source: Network, own: WindowSet, pool: WindowSet
 ) -> loop.Fit:
-    """Labels the target's training recordings by the model, surest first, and trains on them.
+    """Labels the target's training recordings by the source model, and trains on them.
 
     A recording has one label, so its windows vote, and the sure ones correct the rest.
     """
-    network, seconds = source, 0.0
-    for number, needed in enumerate(_ROUNDS):
-        recordings, votes = metrics.pooled(
-            trainer.outcome(network, pool).probabilities, pool.recording
-        )
-        votes = votes[np.searchsorted(recordings, pool.recording)]
-        sure = votes.max(-1) >= min(needed, votes.max())
-        name = job.name if number == len(_ROUNDS) - 1 else f"{job.name}/round{number + 1}"
-        fit = _jointly(trainer, name, network, own, pool[sure], votes.argmax(-1)[sure], job.seed)
-        network, seconds = Network(fit.params, source.scaling), seconds + fit.train_seconds
-    return fit._replace(train_seconds=seconds)
+    shares = trainer.outcome(source, pool).probabilities
+    recordings, votes = metrics.pooled(shares, pool.recording)
+    guesses = votes.argmax(-1)[np.searchsorted(recordings, pool.recording)]
+    return _jointly(trainer, job.name, source, own, pool, guesses, job.seed)
 
 
 def _jointly(

@@ -55,12 +55,11 @@ def trials(
                     piece, rate_hz=rate_hz, rpm=recording.rpm, orders=recording.orders
                 )
                 turns = (recording.rpm or 0) / 60 / rate_hz
-                peaks = envelope.peak_features(
-                    piece[: clip * max(1, min(3, len(piece) // clip))],
-                    turns,
-                    np.array(recording.orders),
-                )
-                yield Trial(rig, group, recording.label, kind, found.verdict, np.asarray(peaks))
+                # Averaged over 2 s clips, so that recordings of any length have like features.
+                clips = piece[: len(piece) // clip * clip].reshape(-1, clip)
+                orders = np.array(recording.orders)
+                peaks = np.mean([envelope.peak_features(each, turns, orders) for each in clips], 0)
+                yield Trial(rig, group, recording.label, kind, found.verdict, peaks)
 
 
 def balanced(pairs: Sequence[tuple[Trial, str]]) -> float:
