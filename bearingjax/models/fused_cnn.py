@@ -6,6 +6,7 @@ of samples times shifted copies of the filters gives both candidates of every po
 tests/models/test_fused_cnn.py holds this to the literal convolutions.
 """
 
+import functools
 from typing import ClassVar
 
 import flax.linen as nn
@@ -26,19 +27,27 @@ def _product(left: jax.Array, right: jax.Array, operands: jnp.dtype) -> jax.Arra
     return (left.astype(operands) @ right.astype(operands)).astype(jnp.float32)
 
 
-def _pool(even: jax.Array, odd: jax.Array, bias: jax.Array, *, keep: bool) -> jax.Array:
+@functools.partial(jax.custom_jvp, nondiff_argnums=(3,))
+def _pool(even: jax.Array, odd: jax.Array, bias: jax.Array, keep: bool) -> jax.Array:
     """ReLU of the larger candidate. Keeping the choice spares the gradient a second product."""
-    choice = jnp.where(jnp.maximum(even, odd) + bias > 0, jnp.where(even >= odd, 1, 2), 0)
-    choice = checkpoint_name(choice.astype(jnp.int8), "choice") if keep else choice
-    return jnp.where(choice == 1, even + bias, 0) + jnp.where(choice == 2, odd + bias, 0)
+    return jnp.maximum(jnp.maximum(even, odd) + bias, 0)
+
+
+@_pool.defjvp
+def _pool_change(keep: bool, values: tuple, changes: tuple) -> tuple[jax.Array, jax.Array]:
+    pooled = _pool(*values, keep)
+    choice = jnp.where(pooled > 0, jnp.where(values[0] >= values[1], 1, 2), 0).astype(jnp.int8)
+    choice = checkpoint_name(choice, "choice") if keep else choice
+    even, odd, bias = changes
+    return pooled, jnp.where(choice == 1, even + bias, 0) + jnp.where(choice == 2, odd + bias, 0)
 
 
 def _branch(frames: jax.Array, weights: tuple[jax.Array, ...], operands: jnp.dtype) -> jax.Array:
     """One sensor of one window: frames `[length, 12]` to features `[length, 64]`."""
     even, odd, first_bias, second, second_bias = weights
     pair = _product(frames, even, operands), _product(frames, odd, operands)
-    both = _product(_pool(*pair, first_bias, keep=False), second, operands)
-    return _pool(both[:, :SECOND], both[:, SECOND:], second_bias, keep=True).astype(operands)
+    both = _product(_pool(*pair, first_bias, False), second, operands)
+    return _pool(both[:, :SECOND], both[:, SECOND:], second_bias, True).astype(operands)
 
 
 def _shifted(kernel: jax.Array, offsets: range, rows: int) -> jax.Array:
@@ -87,6 +96,7 @@ class FusedCNN(nn.Module):
     accelerated: bool = False
     front_layers: ClassVar[tuple[str, ...]] = ("conv1", "conv2")
     loops_well: ClassVar[bool] = True
+    inference_batch: ClassVar[int] = 64  # Each batch reads all of the wide layer.
 
     @property
     def operands(self) -> jnp.dtype:

@@ -31,11 +31,10 @@ def outputs(
     params: Params,
     examples: Examples,
     method: str = "__call__",
-    batch_size: int = 32,
 ) -> Any:
     """What `method` returns, as NumPy arrays with a row an example."""
     parts: list[Any] = []
-    for batch in _batches(model, params, examples, method, batch_size):
+    for batch in _batches(model, params, examples, method, getattr(model, "inference_batch", 32)):
         # Fetching one batch behind overlaps reading with computing, and bounds device memory.
         parts[-1:] = [*jax.device_get(parts[-1:]), batch]
     return jax.tree.map(lambda *each: np.concatenate(each)[: len(examples.labels)], *parts)

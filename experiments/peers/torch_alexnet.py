@@ -17,9 +17,19 @@ from experiments.peers.torch_tuning import DEVICE
 _UP_TO_FC6 = 17
 
 
+class LocalResponse(nn.Module):
+    """PyTorch's own layer is slower, and has no bfloat16 form on a CPU."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        squares = nn.functional.pad(x * x, (0, 0, 0, 0, 2, 2))
+        total = sum(squares[:, at : at + x.shape[1]] for at in range(5))
+        root = torch.rsqrt(torch.as_tensor(1 + 2e-5 * total))
+        return x * root * root.sqrt()
+
+
 def _model() -> nn.Sequential:
     def normalised() -> list[nn.Module]:
-        return [nn.ReLU(), nn.LocalResponseNorm(5), nn.MaxPool2d(3, 2)]
+        return [nn.ReLU(), LocalResponse(), nn.MaxPool2d(3, 2)]
 
     model = nn.Sequential(
         *(nn.Conv2d(3, 96, 11, 4), *normalised()),
