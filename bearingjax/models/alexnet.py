@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from bearingjax.errors import InputError
+from bearingjax.models.convolution import convolve
 
 _MEAN_BGR = (104.0, 117.0, 123.0)
 # Filters, size, stride, padding, groups.
@@ -28,6 +29,21 @@ def _local_response(x: jax.Array) -> jax.Array:
     return x * root * jnp.sqrt(root)  # The power of -0.75, without a slow pow.
 
 
+class Convolution(nn.Module):
+    filters: int
+    size: int
+    stride: int
+    pad: int
+    groups: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        shape = (self.size, self.size, x.shape[-1] // self.groups, self.filters)
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), shape)
+        bias = self.param("bias", nn.initializers.zeros, (self.filters,))
+        return convolve(x, kernel, self.stride, self.pad) + bias
+
+
 class AlexNet(nn.Module):
     """RGB images `[batch, 227, 227, 3]` in 0..255 to logits."""
 
@@ -42,10 +58,7 @@ class AlexNet(nn.Module):
         """Both feature layers before their ReLU, the last layer's input, and the logits."""
         x = images[..., ::-1].astype(jnp.float32) - jnp.array(_MEAN_BGR)
         for name, (filters, size, stride, pad, groups) in _CONVOLUTIONS.items():
-            layer = nn.Conv(
-                filters, (size, size), stride, pad, feature_group_count=groups, name=name
-            )
-            x = nn.relu(layer(x))
+            x = nn.relu(Convolution(filters, size, stride, pad, groups, name=name)(x))
             if name in ("conv1", "conv2"):
                 x = _local_response(x)
             if name in ("conv1", "conv2", "conv5"):

@@ -7,7 +7,7 @@ import onnxruntime
 import pytest
 
 from bearingjax import InputError
-from bearingjax.models import backbones
+from bearingjax.models import backbones, convolution
 from bearingjax.models.alexnet import AlexNet
 from bearingjax.models.resnet import ResNet18
 from bearingjax.training.optimizers import count_trainable
@@ -40,6 +40,23 @@ def test_alexnet_and_its_loader_agree_with_onnxruntime(tmp_path):
     path.unlink()
     for name, expected in zip(("fc6", "fc7", "logits"), theirs, strict=True):
         assert np.abs(found[name] - expected).max() < 1e-4 * np.abs(expected).max()
+
+
+@pytest.mark.parametrize(("size", "stride", "pad", "groups"), [(11, 4, 0, 1), (5, 1, 2, 2)])
+def test_convolution_by_product_has_the_native_values_and_gradients(size, stride, pad, groups):
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(2, 19, 19, 4)), rng.normal(0, 0.1, (size, size, 4 // groups, 6))
+
+    def results(convolve):
+        return jax.jit(
+            jax.value_and_grad(lambda *i: jax.numpy.sin(convolve(*i, stride, pad)).sum(), (0, 1))
+        )(*inputs)
+
+    ours, native = (
+        jax.tree.leaves(results(each)) for each in (convolution.convolve, convolution._native)
+    )
+    for one, other in zip(ours, native, strict=True):
+        np.testing.assert_allclose(one, other, atol=2e-4)
 
 
 def test_resnet_gives_timm_s_logits(resnet_weights):
