@@ -45,7 +45,7 @@ class Trainer:
         if self.config.data.scaling == "condition":
             conditions = self.data.column("condition")
             inside = np.flatnonzero(np.isin(conditions, conditions[train.recording]))
-            return fit_scaling(store[index] for index in inside)
+            return fit_scaling(store[index] for index in inside.tolist())
         return Scaling()
 
     def examples(self, windows: WindowSet, scaling: Scaling, **options: Any) -> Windows:
