@@ -56,11 +56,21 @@ def _checkpointer() -> Iterator[Any]:
         yield opened
 
 
-def _checksum(tree: Any, facts: dict[str, Any]) -> int:
+def _checksum(folder: Path, files: list[str], facts: dict[str, Any]) -> int:
+    """Of the files themselves, so that Orbax is never handed a damaged one."""
     checksum = zlib.crc32(json.dumps(facts, sort_keys=True).encode())
-    for leaf in jax.tree.leaves(tree):
-        checksum = zlib.crc32(np.ascontiguousarray(leaf).data, checksum)
+    for name in files:
+        with (folder / name).open("rb") as stream:
+            while block := stream.read(1 << 22):
+                checksum = zlib.crc32(block, checksum)
     return checksum
+
+
+def _header(folder: Path, facts: dict[str, Any]) -> str:
+    stored = (path for path in (folder / "arrays").rglob("*") if path.is_file())
+    files = sorted(path.relative_to(folder).as_posix() for path in stored)
+    header = {"format_version": FORMAT_VERSION, "checksum": _checksum(folder, files, facts)}
+    return json.dumps(header | {"files": files, "facts": facts}, indent=1)
 
 
 def save(folder: Path, tree: dict[str, Any], facts: dict[str, Any]) -> None:
@@ -75,9 +85,7 @@ def save(folder: Path, tree: dict[str, Any], facts: dict[str, Any]) -> None:
             raise OSError(f"it needs {needed >> 20} MB, which the disk lacks")
         with _checkpointer() as checkpointer:
             checkpointer.save(partial / "arrays", tree)
-        header = {"format_version": FORMAT_VERSION, "checksum": _checksum(tree, facts)}
-        text = json.dumps(header | {"facts": facts}, indent=1)
-        (partial / "facts.json").write_text(text, encoding="utf-8")
+        (partial / "facts.json").write_text(_header(partial, facts), encoding="utf-8")
     except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
         shutil.rmtree(partial, ignore_errors=True)
         raise InputError(
@@ -102,10 +110,10 @@ def load(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     try:
         header = json.loads((folder / "facts.json").read_text("utf-8"))
         check_version(header["format_version"], folder)
+        if _checksum(folder, header["files"], header["facts"]) != header["checksum"]:
+            raise ValueError("its checksum does not match")
         with _checkpointer() as checkpointer:
             tree = checkpointer.restore((folder / "arrays").absolute())
-        if _checksum(tree, header["facts"]) != header["checksum"]:
-            raise ValueError("its checksum does not match")
     except InputError:
         raise
     except Exception as error:  # Orbax and TensorStore raise many kinds, down to Exception.

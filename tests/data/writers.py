@@ -44,7 +44,7 @@ def _uff(path, signals, rate_hz):
             "ordinate_spec_data_type": 12,
             "abscissa_spec_data_type": 17,
         }
-        pyuff.UFF(str(path)).write_datasets(record, "add")
+        pyuff.UFF(str(path)).write_sets(record, "add")
 
 
 WRITERS = {

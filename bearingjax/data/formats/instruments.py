@@ -53,15 +53,15 @@ def read_uff(path: Path) -> Contents:
         if not stream.read().rstrip(b" \r\n\x1a\0").endswith(b"  -1"):
             raise InputError("its last record is cut short, or it is no UFF file. Export it again.")
     uff = pyuff.UFF(str(path))
-    positions = [index for index, kind in enumerate(uff.get_dataset_types()) if kind == 58]
-    headers = [uff.read_datasets(index, header_only=True) for index in positions]
+    positions = [index for index, kind in enumerate(uff.get_set_types()) if kind == 58]
+    headers = [uff.read_sets(index, header_only=True) for index in positions]
     check_size(sum(header["num_pts"] for header in headers))
     channels = []
     for index, header in zip(positions, headers, strict=True):
         # Function type 1 is a time response and 0 unspecified; abscissa type 18 is frequency.
         if header["func_type"] not in (0, 1) or header["abscissa_spec_data_type"] == 18:
             continue
-        record = uff.read_datasets(index)
+        record = uff.read_sets(index)
         if np.iscomplexobj(record["data"]):
             continue
         name = str(record["id1"]).strip()
