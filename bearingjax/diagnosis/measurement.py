@@ -65,11 +65,10 @@ def measure(
             flaws[each.name] = "; ".join(found.values())
         # One huge knock or glitch would flatten the spectrum, as heavy noise does.
         np.clip(signal, *usual_range(signal), out=signal)
-    if not channels and len(chosen) < len(
-        sensors := [c for c in contents.with_role("sensor") if c is not channel]
-    ):
-        others = ", ".join(each.name for each in sensors if not any(each is one for one in chosen))
-        notes.append(f"Not taken for vibration: {others}.")
+    used = {id(each) for each in (*chosen, channel)}
+    others = [each.name for each in contents.with_role("sensor") if id(each) not in used]
+    if others and not channels:
+        notes.append(f"Not taken for vibration: {', '.join(others)}.")
     if channel is not None:
         try:
             angle = _angle(channel, signals.shape[1], rate_hz, rpm, pulses_per_turn)

@@ -14,7 +14,6 @@ import jax
 import jax.numpy as jnp
 from jax.ad_checkpoint import checkpoint_name
 
-MIN_WINDOW = 10
 FIRST, SECOND = 32, 64
 
 

@@ -1,6 +1,7 @@
 """Four ways to a new condition, a sensor ablation and explanations."""
 
 import dataclasses
+import itertools
 import math
 
 import numpy as np
@@ -11,11 +12,12 @@ from bearingjax.data.recording import Catalogue
 from bearingjax.data.splits import Split, WindowSet
 from bearingjax.evaluation import attribution, metrics, report
 from bearingjax.evaluation.page import Section
+from bearingjax.models.compact import MIN_WINDOW
 from bearingjax.studies import inputs, protocols
 from bearingjax.studies.context import Job, Study
 from bearingjax.studies.networks import Network, Trainer
 from bearingjax.studies.run_folder import RunFolder
-from bearingjax.training import inference, loop
+from bearingjax.training import inference
 from bearingjax.training.examples import Arrays
 
 WINDOW_SECONDS, STRIDES_A_WINDOW = 0.5, 5
@@ -34,11 +36,11 @@ def run(config: ConfigDict, folder: RunFolder, catalogue: Catalogue | None) -> N
     kind = splits.choose_kind(data, config.data.split)
     whole = not options.protocol and splits.spares_validation(data, kind)
     fits = int(min(data.store.lengths) * (1.0 if whole else share)) - 1
-    inputs.fill(config.data, window=max(min(int(WINDOW_SECONDS * data.rate_hz), fits), 256))
+    inputs.fill(config.data, window=max(min(int(WINDOW_SECONDS * data.rate_hz), fits), MIN_WINDOW))
     inputs.fill(config.data, stride=config.data.window // STRIDES_A_WINDOW)
     if options.protocol:
         return protocols.run(config, data, folder)
-    seeds = range(config.seed, config.seed + config.repeats)
+    seeds = inputs.seeds(config)
     divisions = [
         splits.make_split(data, config.data.split, inputs.cut(config), seed) for seed in seeds
     ]
@@ -65,7 +67,7 @@ def run(config: ConfigDict, folder: RunFolder, catalogue: Catalogue | None) -> N
 
 
 def _adapt(trainer: Trainer, source: Network, own: Split, target: Split, where: Job) -> None:
-    study, nothing = trainer.study, target.validation[np.zeros(0, int)]
+    study = trainer.study
     for variant in ("none", "unlabelled", "few_shot", "tuned"):
         job = dataclasses.replace(where, variant=variant)
         if variant not in study.config.adapt.variants or study.is_done(
@@ -77,22 +79,15 @@ def _adapt(trainer: Trainer, source: Network, own: Split, target: Split, where: 
         elif variant == "tuned":
             trainer.train(job, source.params, target, trainer.by_steps(job.seed, target))
         elif variant == "few_shot":
-            shots = few_shots(target.train, study.data.labels, study.config.adapt.shots, job.seed)
-            fit = _jointly(
-                trainer,
-                job.name,
-                source,
-                own.train,
-                shots,
-                study.data.labels[shots.recording],
-                job.seed,
+            labels = study.data.labels
+            shots = few_shots(target.train, labels, study.config.adapt.shots, job.seed)
+            _jointly(
+                trainer, job, source, own, target._replace(train=shots), labels[shots.recording]
             )
-            seen = target._replace(train=shots, validation=nothing)
-            trainer.conclude(job, Network(fit.params, source.scaling), seen, fit)
         else:
-            fit = _self_train(trainer, job, source, own.train, target.train)
-            seen = target._replace(validation=nothing)
-            trainer.conclude(job, Network(fit.params, source.scaling), seen, fit)
+            _jointly(
+                trainer, job, source, own, target, _guess_labels(trainer, source, target.train)
+            )
 
 
 def few_shots(windows: WindowSet, labels: np.ndarray, shots: int, seed: int) -> WindowSet:
@@ -104,33 +99,24 @@ def few_shots(windows: WindowSet, labels: np.ndarray, shots: int, seed: int) -> 
     ]
 
 
-def _self_train(
-    trainer: Trainer, job: Job, source: Network, own: WindowSet, pool: WindowSet
-) -> loop.Fit:
-    """Labels the target's training recordings by the source model, and trains on them.
-
-    A recording has one label, so its windows vote, and the sure ones correct the rest.
-    """
+def _guess_labels(trainer: Trainer, source: Network, pool: WindowSet) -> np.ndarray:
+    """A recording has one label, so its windows vote, and the sure ones correct the rest."""
     shares = trainer.outcome(source, pool).probabilities
     recordings, votes = metrics.pooled(shares, pool.recording)
-    guesses = votes.argmax(-1)[np.searchsorted(recordings, pool.recording)]
-    return _jointly(trainer, job.name, source, own, pool, guesses, job.seed)
+    return np.asarray(votes.argmax(-1)[np.searchsorted(recordings, pool.recording)])
 
 
 def _jointly(
-    trainer: Trainer,
-    name: str,
-    start: Network,
-    own: WindowSet,
-    new: WindowSet,
-    labels: np.ndarray,
-    seed: int,
-) -> loop.Fit:
+    trainer: Trainer, job: Job, source: Network, own: Split, target: Split, labels: np.ndarray
+) -> None:
     """Trains on the source's windows and the target's together, the latter filling half a batch."""
-    rows = np.resize(np.arange(len(new)), math.ceil(len(own) / len(new)) * len(new))
-    both = Split("", own + new[rows], new[:0], new[:0])
-    every = np.r_[trainer.data.labels[own.recording], labels[rows]]
-    return trainer.fit(name, start, both, trainer.by_steps(seed, both), labels=every)
+    new = target.train
+    rows = np.resize(np.arange(len(new)), math.ceil(len(own.train) / len(new)) * len(new))
+    seen = target._replace(validation=new[:0])
+    both = seen._replace(train=own.train + new[rows])
+    every = np.r_[trainer.data.labels[own.train.recording], labels[rows]]
+    fit = trainer.fit(job.name, source, both, trainer.by_steps(job.seed, both), labels=every)
+    trainer.conclude(job, Network(fit.params, source.scaling), seen, fit)
 
 
 def _ablate(study: Study, own: Split, source: Job) -> None:
@@ -146,26 +132,23 @@ def _explain(trainer: Trainer, network: Network, own: Split) -> Section:
     shown = few_shots(own.test, data.labels, count, trainer.config.seed)
     examples = trainer.examples(shown, network.scaling)
     windows, cues = map(np.asarray, examples.stage(np.arange(len(shown)))[0])
-    found = {}
-    for label in np.unique(examples.labels):
-        others = windows[examples.labels == (0 if label else -1)]
-        others = others if len(others) else windows[examples.labels != label]
-        parts = []
-        for number, row in enumerate(
-            np.flatnonzero(examples.labels == label) if len(others) else ()
-        ):
 
-            def logits(batch: np.ndarray, cue: np.ndarray = cues[row]) -> np.ndarray:
-                arrays = (batch, np.tile(cue, (len(batch), 1)))
-                return inference.outputs(
-                    trainer.model, network.params, Arrays(arrays, np.zeros(len(batch)))
-                )
-
-            parts.append(
-                attribution.explain(logits, windows[row], others[number % len(others)], label)
+    def explain(row: int, reference: np.ndarray) -> attribution.Attribution:
+        def logits(batch: np.ndarray) -> np.ndarray:
+            arrays = (batch, np.tile(cues[row], (len(batch), 1)))
+            return inference.outputs(
+                trainer.model, network.params, Arrays(arrays, np.zeros(len(batch)))
             )
-        if parts:
-            found[data.classes[label]] = parts
+
+        return attribution.explain(logits, windows[row], reference, labels[row])
+
+    labels, found = examples.labels, {}
+    for label in np.unique(labels):
+        # A fault is set against the first class, which is the healthy one; that, against the rest.
+        others = windows[labels == 0] if label and 0 in labels else windows[labels != label]
+        if len(others):
+            pairs = zip(np.flatnonzero(labels == label).tolist(), itertools.cycle(others))
+            found[data.classes[label]] = [explain(*pair) for pair in pairs]
     mark = report.provenance(trainer.study.evaluations)
     return attribution.section(
         found, data.channels, trainer.window / data.rate_hz, data.rate_hz, mark

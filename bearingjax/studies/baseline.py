@@ -29,7 +29,7 @@ def run(config: ConfigDict, folder: RunFolder, catalogue: Catalogue | None) -> N
         grid[axis] = grid[axis] if value is None else (value,)
     data = inputs.load_conditions(config, catalogue)
     divisions = {}
-    for seed in range(config.seed, config.seed + config.repeats):
+    for seed in inputs.seeds(config):
         for share in grid.test_shares:
             cut = inputs.cut(config, test_share=share, validation_share=0.0)
             split = splits.make_split(data, config.data.split, cut, seed)

@@ -117,7 +117,7 @@ class Study:
 
     def keeps_model(self, job: Job) -> bool:
         # A transfer that is resumed needs its source model, whatever the seed.
-        needed = job.variant == "source" and "targets" in self.config.data and not job.minor
+        needed = job.variant == "source" and "targets" in self.config.data
         first = job.seed == self.config.seed and not job.minor
         return first or needed or self.config.checkpoint.models == "all"
 

@@ -117,6 +117,10 @@ def fill_window(config: ConfigDict, catalogue: Catalogue) -> None:
     fill(config.data, stride=config.data.window // 2)
 
 
+def seeds(config: ConfigDict) -> range:
+    return range(config.seed, config.seed + config.repeats)
+
+
 def check_window(config: ConfigDict) -> None:
     if config.model.name == "compact" and config.data.window < compact.MIN_WINDOW:
         raise InputError(f"The compact network needs data.window of {compact.MIN_WINDOW} or more.")

@@ -62,10 +62,11 @@ def run(config: ConfigDict, data: Dataset, folder: RunFolder) -> None:
     note = f"Protocol {protocol}, scored per {'recording' if by_recording else 'window'}."
     study = Study(config, data, folder, [note])
     trainer, source = Trainer(study), config.data.source
-    for seed in range(config.seed, config.seed + config.repeats):
+    for name, split in divisions.items():
+        study.save_split(name, split)
+    for seed in inputs.seeds(config):
         outcomes = {}
         for name, split in divisions.items():
-            study.save_split(name, split)
             job = Job("source", source, source, seed, protocol, name, {"holdout": name})
             outcome = _held_out(trainer, job, split)
             outcomes[name] = _per_recording(outcome) if by_recording else outcome

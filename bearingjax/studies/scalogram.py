@@ -36,7 +36,7 @@ def run(config: ConfigDict, folder: RunFolder, catalogue: Catalogue | None) -> N
     data = _load(config, catalogue)
     lengths = _segment_lengths(config, data)
     cut = splits.Cut(lengths, lengths, config.data.test_share, 0.0)
-    seeds = range(config.seed, config.seed + config.repeats)
+    seeds = inputs.seeds(config)
     divisions = [splits.make_split(data, config.data.split, cut, seed) for seed in seeds]
     has_orders = options.signal == "vibration" and all(each.orders for each in data.recordings)
     notes = _notes(config, has_orders)

@@ -46,7 +46,7 @@ def run(config: ConfigDict, folder: RunFolder, catalogue: Catalogue | None) -> N
     inputs.fill(config.transfer, epochs=config.train.epochs)
     data = inputs.load_conditions(config, catalogue)
     cut = inputs.cut(config)
-    seeds = range(config.seed, config.seed + config.repeats)
+    seeds = inputs.seeds(config)
     divisions = [splits.make_split(data, config.data.split, cut, seed) for seed in seeds]
     notes = [] if config.data.targets else ["The data has one condition, so there is no target."]
     study = Study(config, data, folder, notes)
