@@ -68,6 +68,9 @@ def make_parser() -> argparse.ArgumentParser:
     predict.add_argument("files", nargs="+", metavar="FILE")
     predict.add_argument("--orders", type=_numbers, metavar="OUTER,INNER[,BALL,CAGE]")
     predict.add_argument("--windows", action="store_true", help="also give each window's answer")
+    predict.add_argument(
+        "--precision", help="float32, bfloat16, or auto for the faster; default: as it was scored"
+    )
 
     export = command("export", "Write a trained network as ONNX.")
     export.add_argument("run", metavar="RUN")

@@ -13,7 +13,7 @@ from bearingjax.studies.defaults import default_config
 def get_config(preset: str = "") -> ConfigDict:
     paper = preset == "paper"
     config = default_config("scalogram", preset)
-    config.model = {"name": "alexnet", "weights": ""}
+    config.model.update({"name": "alexnet", "weights": ""})
     del config.data.source, config.data.window, config.data.stride, config.data.scaling
     del config.data.validation_share, config.train.keep, config.train.shift
     config.data.conditions = ()

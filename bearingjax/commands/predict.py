@@ -8,8 +8,8 @@ from bearingjax.deployment.predictor import Model, Prediction, load_model
 from bearingjax.errors import InputError
 
 
-def open_model(arguments: argparse.Namespace) -> Model:
-    model = load_model(arguments.run, arguments.model)
+def open_model(arguments: argparse.Namespace, precision: str | None = None) -> Model:
+    model = load_model(arguments.run, arguments.model, precision=precision)
     more = " and more" * (len(model.others) > 8)
     others = f" With --model: {', '.join(model.others[:8])}{more}." * bool(
         model.others and not arguments.model
@@ -19,7 +19,7 @@ def open_model(arguments: argparse.Namespace) -> Model:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    model, failures = open_model(arguments), 0
+    model, failures = open_model(arguments, arguments.precision), 0
     options = {key: getattr(arguments, key) for key in ("rate_hz", "rpm", "channels", "orders")}
     for file in arguments.files:
         try:

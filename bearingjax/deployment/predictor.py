@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import flax.linen as nn
 import numpy as np
 
 from bearingjax import geometry, runtime
@@ -22,11 +23,13 @@ from bearingjax.data.splits import WindowSet
 from bearingjax.deployment import stored
 from bearingjax.errors import InputError
 from bearingjax.models import registry
+from bearingjax.models.arithmetic import Arithmetic
 from bearingjax.models.backbones import BACKBONES
 from bearingjax.signal import noise
 from bearingjax.signal.scaling import Scaling
+from bearingjax.studies.config import PRECISIONS
 from bearingjax.studies.segments import Segments, Source
-from bearingjax.training import checkpoints, devices, inference
+from bearingjax.training import checkpoints, inference
 from bearingjax.training.examples import Arrays, Windows
 
 _IMAGES_AT_ONCE = 1024
@@ -45,17 +48,28 @@ class Prediction:
     notes: tuple[str, ...]
 
 
-def load_model(run: str | Path, model: str | None = None) -> "Model":
-    """A run's default model, or the one that `model` names in whole or in part."""
+def load_model(
+    run: str | Path, model: str | None = None, *, precision: str | None = None
+) -> "Model":
+    """A run's default model, or the one that `model` names in whole or in part.
+
+    Args:
+        precision: As `model.precision`. By default, the one that the model was scored in.
+    """
+    if precision not in (None, *PRECISIONS):
+        raise InputError(
+            f"The precision cannot be {precision!r}. Choose from: {', '.join(PRECISIONS)}."
+        )
     runtime.prepare()
-    return Model(*stored.choose(run, model))
+    return Model(*stored.choose(run, model), precision)
 
 
 class Model:
-    def __init__(self, folder: Path, others: Sequence[str] = ()) -> None:
+    def __init__(self, folder: Path, others: Sequence[str], precision: str | None) -> None:
         self.folder, self.name, self.others = folder, folder.name, list(others)
         self.params, self.facts = checkpoints.load(folder)
         self.classes: list[str] = self.facts["classes"]
+        self.precision = precision or self.facts.get("precision", "float32")
         self.scaling = Scaling(*map(tuple, self.facts.get("scaling", ())))
         by_turns = self.facts.get("signal") == "vibration"
         compact = self.facts["network"] == "compact"
@@ -172,9 +186,8 @@ class Model:
         starts = np.arange(0, length - window + 1, stride)
         windows = WindowSet(np.zeros_like(starts), starts)
         if facts["kind"] == "windows":
-            network = registry.build(facts["network"], len(self.classes))
             examples = Windows(data, windows, window, self.scaling)
-            return starts, inference.probabilities(network, self._resident, examples)
+            return starts, inference.probabilities(self._network, self._weights, examples)
         source = Source(data, np.array([window]), math.inf, 0)
         segments = Segments.of(windows, source.lengths, len(data.channels))
         groups = np.array_split(
@@ -184,23 +197,31 @@ class Model:
         return segments.windows.start, np.concatenate(shares)
 
     @functools.cached_property
-    def _resident(self) -> dict[str, Any]:
-        """The weights that run on the devices: the model's own, or the backbone under its head."""
-        if "head" in self.facts:
-            return devices.replicate(checkpoints.load(self.folder.parent.parent / "backbone")[0])
-        return devices.replicate(self.params)
+    def _network(self) -> nn.Module:
+        name, arithmetic = self.facts["network"], Arithmetic.choose(self.precision)
+        if name not in BACKBONES:
+            return registry.build(name, len(self.classes), self.precision)
+        network = functools.partial(BACKBONES[name].network, arithmetic=arithmetic)
+        return network() if "head" in self.facts else network(len(self.classes))
+
+    @functools.cached_property
+    def _weights(self) -> dict[str, Any]:
+        """The model's own, or those of the backbone under its head."""
+        backbone = self.folder.parent.parent / "backbone"
+        params = checkpoints.load(backbone)[0] if "head" in self.facts else self.params
+        return inference.prepared(self._network, params)
 
     def _classify(self, source: Source, segments: Segments) -> np.ndarray:
         from bearingjax.heads import storage
 
-        network, layer = BACKBONES[self.facts["network"]].network, self.facts.get("layer")
+        layer = self.facts.get("layer")
         if layer == "envelope":
             features = source.envelope_features(segments)
         else:
             images = Arrays((source.images(segments),), segments.sensor)
             if layer is None:
-                return inference.probabilities(network(len(self.classes)), self._resident, images)
-            features = inference.outputs(network(), self._resident, images, "layers")[layer]
+                return inference.probabilities(self._network, self._weights, images)
+            features = inference.outputs(self._network, self._weights, images, "layers", layer)
         return np.asarray(
             storage.from_parts(self.params, self.facts["head"]).predict_proba(features)
         )

@@ -9,7 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from bearingjax.errors import InputError
-from bearingjax.models.convolution import convolve
+from bearingjax.models.arithmetic import Arithmetic
+from bearingjax.models.convolution import convolve, in_pieces
+from bearingjax.models.pooling import max_pool
 
 _MEAN_BGR = (104.0, 117.0, 123.0)
 # Filters, size, stride, padding, groups.
@@ -26,7 +28,7 @@ def _local_response(x: jax.Array) -> jax.Array:
     squares = jnp.pad(x**2, ((0, 0), (0, 0), (0, 0), (2, 2)))
     total = sum(squares[..., at : at + x.shape[-1]] for at in range(5))
     root = jax.lax.rsqrt(1 + 1e-4 / 5 * total)
-    return x * root * jnp.sqrt(root)  # The power of -0.75, without a slow pow.
+    return x * jnp.sqrt(root**3)  # The power of -0.75, without a slow pow.
 
 
 class Convolution(nn.Module):
@@ -35,19 +37,43 @@ class Convolution(nn.Module):
     stride: int
     pad: int
     groups: int
+    arithmetic: Arithmetic
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         shape = (self.size, self.size, x.shape[-1] // self.groups, self.filters)
         kernel = self.param("kernel", nn.initializers.lecun_normal(), shape)
         bias = self.param("bias", nn.initializers.zeros, (self.filters,))
-        return convolve(x, kernel, self.stride, self.pad) + bias
+        return convolve(x, kernel, self.stride, self.pad, self.arithmetic) + bias
+
+
+class Dense(nn.Module):
+    arithmetic: Arithmetic
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), (x.shape[-1], 4096))
+        return self.arithmetic.dense(x, kernel) + self.param("bias", nn.initializers.zeros, (4096,))
+
+
+def _convolutions(network: "AlexNet", images: jax.Array) -> jax.Array:
+    x = images[..., ::-1].astype(jnp.float32) - jnp.array(_MEAN_BGR)
+    for name, sizes in _CONVOLUTIONS.items():
+        x = nn.relu(Convolution(*sizes, network.arithmetic, name=name)(x))
+        if name in ("conv1", "conv2"):
+            x = _local_response(x)
+        if name in ("conv1", "conv2", "conv5"):
+            x = max_pool(x, 0, network.arithmetic)
+    return x.transpose(0, 3, 1, 2).reshape(len(x), -1)
 
 
 class AlexNet(nn.Module):
     """RGB images `[batch, 227, 227, 3]` in 0..255 to logits."""
 
     classes: int = 1000
+    arithmetic: Arithmetic = Arithmetic()
+    large_layers: ClassVar[tuple[str, ...]] = ("fc6", "fc7")
+    inference_batch: ClassVar[int] = 64  # Each batch reads all of those layers.
     feature_layers: ClassVar[tuple[str, str]] = ("fc6", "fc7")
 
     def __call__(self, images: jax.Array, *, train: bool = False) -> jax.Array:
@@ -56,17 +82,9 @@ class AlexNet(nn.Module):
     @nn.compact
     def layers(self, images: jax.Array, *, train: bool = False) -> dict[str, jax.Array]:
         """Both feature layers before their ReLU, the last layer's input, and the logits."""
-        x = images[..., ::-1].astype(jnp.float32) - jnp.array(_MEAN_BGR)
-        for name, (filters, size, stride, pad, groups) in _CONVOLUTIONS.items():
-            x = nn.relu(Convolution(filters, size, stride, pad, groups, name=name)(x))
-            if name in ("conv1", "conv2"):
-                x = _local_response(x)
-            if name in ("conv1", "conv2", "conv5"):
-                x = nn.max_pool(x, (3, 3), (2, 2))
-        x = x.transpose(0, 3, 1, 2).reshape(len(x), -1)
-        found = {}
+        x, found = in_pieces(self, _convolutions, images), {}
         for name in self.feature_layers:
-            found[name] = nn.Dense(4096, name=name)(x)
+            found[name] = Dense(self.arithmetic, name=name)(x)
             x = nn.Dropout(0.5, deterministic=not train)(nn.relu(found[name]))
         return found | {"embedding": x, "logits": nn.Dense(self.classes, name="output")(x)}
 

@@ -6,14 +6,16 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from bearingjax.models.arithmetic import Arithmetic
 from bearingjax.models.compact import Compact
 from bearingjax.models.fused_cnn import FusedCNN
 
 
-def build(name: str, classes: int) -> nn.Module:
+def build(name: str, classes: int, precision: str = "auto") -> nn.Module:
+    """The compact network is too small to gain from bfloat16, and ignores `precision`."""
     if name == "compact":
         return Compact(classes)
-    return FusedCNN(classes, accelerated=jax.default_backend() != "cpu")
+    return FusedCNN(classes, Arithmetic.choose(precision))
 
 
 @functools.partial(jax.jit, static_argnames=("model", "sensors", "window"))

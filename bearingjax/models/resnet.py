@@ -1,5 +1,6 @@
 """ResNet-18, laid out as timm's."""
 
+import functools
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -8,12 +9,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bearingjax.models.arithmetic import Arithmetic
+from bearingjax.models.convolution import convolve, in_pieces
+from bearingjax.models.pooling import max_pool
+
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class NormalisedConv(nn.Module):
     """A convolution and its batch norm, whose ImageNet statistics stay fixed in fine-tuning."""
 
+    arithmetic: Arithmetic
     filters: int
     size: int
     stride: int = 1
@@ -29,18 +35,33 @@ class NormalisedConv(nn.Module):
             self.param(n, nn.initializers.zeros, (self.filters,)) for n in ("bias", "mean")
         )
         gain = scale * jax.lax.rsqrt(var + 1e-5)
-        padding = [(self.size // 2, self.size // 2)] * 2
-        layout = ("NHWC", "HWIO", "NHWC")
-        y = jax.lax.conv_general_dilated(
-            x, kernel * gain, (self.stride,) * 2, padding, dimension_numbers=layout
-        )
-        return y + bias - mean * gain
+        y = convolve(x, kernel * gain, self.stride, self.size // 2, self.arithmetic)
+        return y + (bias - mean * gain)
+
+
+def _convolutions(network: "ResNet18", images: jax.Array) -> dict[str, jax.Array]:
+    convolution = functools.partial(NormalisedConv, network.arithmetic)
+    x = (images.astype(jnp.float32) / 255 - jnp.array(_MEAN)) / jnp.array(_STD)
+    x = max_pool(nn.relu(convolution(64, 7, 2, name="conv1")(x)), 1, network.arithmetic)
+    found = {}
+    for stage, filters in enumerate((64, 128, 256, 512), 1):
+        for block in range(2):
+            name, stride = f"layer{stage}_{block}", 2 if stage > 1 and block == 0 else 1
+            y = nn.relu(convolution(filters, 3, stride, name=f"{name}_conv1")(x))
+            y = convolution(filters, 3, name=f"{name}_conv2")(y)
+            if stride > 1:
+                x = convolution(filters, 1, stride, name=f"{name}_downsample_0")(x)
+            x = nn.relu(x + y)
+        if f"layer{stage}" in network.feature_layers:
+            found[f"layer{stage}"] = x.mean(2).reshape(len(x), -1)
+    return found | {"embedding": x.mean((1, 2))}
 
 
 class ResNet18(nn.Module):
     """RGB images `[batch, 227, 227, 3]` in 0..255 to logits."""
 
     classes: int = 1000
+    arithmetic: Arithmetic = Arithmetic()
     feature_layers: ClassVar[tuple[str, str]] = ("layer3", "layer4")
 
     def __call__(self, images: jax.Array, *, train: bool = False) -> jax.Array:
@@ -53,22 +74,8 @@ class ResNet18(nn.Module):
         A feature layer is averaged along time only, since a row's height is its frequency.
         That leaves 3,840 and 4,096 features, much as AlexNet's fc6 and fc7 have.
         """
-        x = (images.astype(jnp.float32) / 255 - jnp.array(_MEAN)) / jnp.array(_STD)
-        x = nn.relu(NormalisedConv(64, 7, 2, name="conv1")(x))
-        x = nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))
-        found = {}
-        for stage, filters in enumerate((64, 128, 256, 512), 1):
-            for block in range(2):
-                name, stride = f"layer{stage}_{block}", 2 if stage > 1 and block == 0 else 1
-                y = nn.relu(NormalisedConv(filters, 3, stride, name=f"{name}_conv1")(x))
-                y = NormalisedConv(filters, 3, name=f"{name}_conv2")(y)
-                if stride > 1:
-                    x = NormalisedConv(filters, 1, stride, name=f"{name}_downsample_0")(x)
-                x = nn.relu(x + y)
-            if f"layer{stage}" in self.feature_layers:
-                found[f"layer{stage}"] = x.mean(2).reshape(len(x), -1)
-        x = x.mean((1, 2))
-        return found | {"embedding": x, "logits": nn.Dense(self.classes, name="output")(x)}
+        found: dict[str, jax.Array] = in_pieces(self, _convolutions, images)
+        return found | {"logits": nn.Dense(self.classes, name="output")(found["embedding"])}
 
 
 def read_weights(path: Path) -> dict[str, Any]:

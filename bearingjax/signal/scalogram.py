@@ -8,6 +8,7 @@ tests/signal/test_scalogram.py holds the result to the literal computation.
 
 import dataclasses
 import functools
+import threading
 from typing import NamedTuple
 
 import jax
@@ -15,9 +16,11 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
 
+from bearingjax.cores import lanes, side_by_side
 from bearingjax.signal import wavelets
 
 SIDE = 227
+_PLANNING = threading.Lock()  # Two plans for one length would be compiled twice.
 _BAND = (0.52, 1.52)  # Relative to its peak; beyond this the wavelet is under 1e-3.
 _GROUP = 8  # Rows computed together: a CPU's vector of floats.
 _OVERSAMPLING = (
@@ -149,5 +152,11 @@ def scalogram(signals: jax.typing.ArrayLike, *, coloured: bool = True) -> jax.Ar
     Args:
         coloured: False gives the levels in 0..1 instead, `[..., 227, 227]`.
     """
-    plan = _plan(np.shape(signals)[-1])
-    return _images(signals, plan.filters, plan, coloured)
+    with _PLANNING:
+        plan = _plan(np.shape(signals)[-1])
+    images = functools.partial(_images, filters=plan.filters, plan=plan, coloured=coloured)
+    if not (isinstance(signals, np.ndarray) and signals[..., 0].size > 1 and lanes() > 1):
+        return images(signals)
+    rows = signals.reshape(-1, signals.shape[-1])
+    found = np.stack(list(side_by_side(images, rows, len(rows))))
+    return jax.device_put(found.reshape(*signals.shape[:-1], *found.shape[1:]))

@@ -19,8 +19,10 @@ RECIPES = next(
     path for path in (_PACKAGE / "configs", _PACKAGE.parent / "configs") if path.is_dir()
 )
 
+PRECISIONS = ("auto", "float32", "bfloat16")
 _CHOICES = {
     "study": ("baseline", "transfer", "scalogram", "adapt", "pretrain"),
+    "model.precision": PRECISIONS,
     "data.split": ("auto", "bearing", "recording", "time", "window"),
     "data.scaling": ("window", "train", "condition"),
     "train.keep": ("best", "last"),

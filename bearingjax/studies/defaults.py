@@ -12,7 +12,7 @@ def default_config(study: str, preset: str, *, presets: tuple[str, ...] = ("pape
         choices = ", ".join(presets) or "none"
         raise InputError(f"This recipe has no preset {preset!r}. Its presets are: {choices}.")
     config = ConfigDict({"study": study, "preset": preset, "seed": 0, "repeats": 1})
-    config.model = {"name": "fused_cnn"}
+    config.model = {"name": "fused_cnn", "precision": "auto"}
     config.data = {
         "root": "",
         "source": "",

@@ -11,6 +11,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from bearingjax.heads import LinearSVM, Logistic, SparseAutoencoder, storage
+from bearingjax.models.arithmetic import Arithmetic
 from bearingjax.models.backbones import BACKBONES
 from bearingjax.studies.context import Job, Outcome, Study
 from bearingjax.studies.segments import Segments, Source
@@ -51,9 +52,11 @@ class Pool:
 class Classifiers:
     def __init__(self, study: Study, weights: Params, *, with_envelope: bool) -> None:
         self.study, self.options = study, study.config.scalogram
-        self.network = BACKBONES[study.config.model.name].network
+        backbone = BACKBONES[study.config.model.name].network
+        self.arithmetic = Arithmetic.choose(study.config.model.precision)
+        self.network = functools.partial(backbone, arithmetic=self.arithmetic)
         self.weights = devices.replicate(weights)
-        layers = self.network.feature_layers
+        layers = backbone.feature_layers
         kinds = {
             "cnn": ["cnn"],
             "svm": [f"svm_{layer}" for layer in layers],
@@ -80,6 +83,7 @@ class Classifiers:
         labels = np.searchsorted(wanted, train.labels)
         facts: dict[str, Any] = {key: self.options[key] for key in ("signal", "turns", "seconds")}
         facts |= {"kind": "segments", "network": study.config.model.name, "classes": classes}
+        facts["precision"] = self.arithmetic.precision
         fit = None
         columns: dict[str, float] = {}
         if job.variant == "cnn":

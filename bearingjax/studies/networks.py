@@ -1,6 +1,7 @@
 """Training, scoring and storing the networks that take windows."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,9 @@ class Trainer:
         self.sensors = sensors
         self.study, self.config, self.data = study, study.config, study.data
         self.window = self.config.data.window
-        self.model = registry.build(self.config.model.name, len(self.data.classes))
+        build = functools.partial(registry.build, self.config.model.name, len(self.data.classes))
+        # Scores are in float32, so that `predict` and an exported file repeat them on any machine.
+        self.model, self.scorer = build(self.config.model.precision), build("float32")
 
     def fresh(self, seed: int) -> Params:
         return registry.initial_params(
@@ -53,7 +56,7 @@ class Trainer:
 
     def outcome(self, network: Network, windows: WindowSet) -> Outcome:
         examples = self.examples(windows, network.scaling)
-        return Outcome(windows, inference.probabilities(self.model, network.params, examples))
+        return Outcome(windows, inference.probabilities(self.scorer, network.params, examples))
 
     def fit(
         self, name: str, start: Network, split: Split, settings: loop.Settings, **options: Any

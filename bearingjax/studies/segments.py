@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from tqdm.auto import tqdm
 
+from bearingjax.cores import side_by_side
 from bearingjax.data.dataset import Dataset
 from bearingjax.data.splits import WindowSet, rows_by_value
 from bearingjax.signal import envelope, noise
@@ -68,9 +69,12 @@ class Source:
     def images(self, segments: Segments) -> np.ndarray:
         images = np.empty((len(segments), SIDE, SIDE, 3), np.uint8)
         found = tqdm(self._signals(segments), "scalograms", len(segments), False, delay=2)
-        for row, index, signal in found:
-            start = segments.windows.start[row]
-            images[row] = scalogram(signal[start : start + self.lengths[index]])
+        cut = (
+            (row, signal[segments.windows.start[row] :][: self.lengths[index]])
+            for row, index, signal in found
+        )
+        for row, image in side_by_side(lambda job: (job[0], scalogram(job[1])), cut, len(images)):
+            images[row] = image
         return images
 
     def envelope_inputs(

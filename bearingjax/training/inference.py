@@ -10,20 +10,37 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.special
 
+from bearingjax.cores import side_by_side
 from bearingjax.training import devices, step
 from bearingjax.training.examples import Arrays, Examples
 from bearingjax.training.optimizers import Params
 
 
 def _batches(
-    model: nn.Module, params: Params, examples: Examples, method: str, batch_size: int
+    model: nn.Module, params: Params, examples: Examples, batch_size: int, **wanted: Any
 ) -> Iterator[Any]:
-    count, params = len(examples.labels), devices.replicate(params)
+    """Finished batches, in order. The next ones are read and computed meanwhile."""
+    count = len(examples.labels)
     # A small set is padded to a power of two only, so that one window does not cost a batch.
     size = devices.whole_batch(min(batch_size, 1 << (count - 1).bit_length()))
-    for first in range(0, count, size):
+
+    def inputs(first: int) -> tuple:
         table, rows = examples.stage(np.minimum(np.arange(first, first + size), count - 1))
-        yield step.apply(params, table, rows.astype(np.int32), model=model, method=method)
+        return table, rows.astype(np.int32)
+
+    def run(staged: tuple) -> Any:
+        return step.apply(params, *staged, model=model, **wanted)
+
+    return side_by_side(run, map(inputs, range(0, count, size)), -(-count // size))
+
+
+def prepared(model: nn.Module, params: Params) -> Params:
+    """Weights to infer with: on the devices, and the large ones in the model's precision."""
+    params = devices.replicate(params)
+    return params | {
+        name: params[name] | {"kernel": model.arithmetic.rounded(params[name]["kernel"])}
+        for name in getattr(model, "large_layers", ())
+    }
 
 
 def outputs(
@@ -31,12 +48,11 @@ def outputs(
     params: Params,
     examples: Examples,
     method: str = "__call__",
+    only: str | None = None,
 ) -> Any:
-    """What `method` returns, as NumPy arrays with a row an example."""
-    parts: list[Any] = []
-    for batch in _batches(model, params, examples, method, getattr(model, "inference_batch", 32)):
-        # Fetching one batch behind overlaps reading with computing, and bounds device memory.
-        parts[-1:] = [*jax.device_get(parts[-1:]), batch]
+    """What `method` returns, or `only` one entry of it, as NumPy arrays with a row an example."""
+    params, size = prepared(model, params), getattr(model, "inference_batch", 32)
+    parts = map(jax.device_get, _batches(model, params, examples, size, method=method, only=only))
     return jax.tree.map(lambda *each: np.concatenate(each)[: len(examples.labels)], *parts)
 
 
@@ -59,7 +75,8 @@ def front_features(model: nn.Module, params: Params, examples: Examples) -> Arra
     batches = -(-len(examples.labels) // size)
     grain = 1 << max(batches.bit_length() - 3, 0)
     table: Any = None
-    for index, batch in enumerate(_batches(model, params, examples, "front", size)):
+    params = devices.replicate(params)
+    for index, batch in enumerate(_batches(model, params, examples, size, method="front")):
         if table is None:
             size = len(batch[0])
             table = _blank(batch, -(-batches // grain) * grain * size)

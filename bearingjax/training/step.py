@@ -12,6 +12,8 @@ from bearingjax.training import devices
 from bearingjax.training.examples import Table
 from bearingjax.training.optimizers import Params, Rule, make_optimizer, stop_frozen
 
+_jit = functools.partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
+
 
 class State(NamedTuple):
     params: Params
@@ -39,7 +41,7 @@ def initial_state(params: Params, rule: Rule) -> State:
     return devices.constrain(state)
 
 
-@functools.partial(jax.jit, static_argnames=("model", "method", "rule"), donate_argnames="state")
+@functools.partial(_jit, static_argnames=("model", "method", "rule"), donate_argnames="state")
 def train_steps(
     state: State, table: Table, stretch: Stretch, *, model: nn.Module, method: str, rule: Rule
 ) -> tuple[State, jax.Array]:
@@ -85,7 +87,17 @@ def _after(gradients: Params, value: jax.Array) -> jax.Array:
     return value + 0 * sum(leaf.ravel()[0] for leaf in jax.tree.leaves(gradients))
 
 
-@functools.partial(jax.jit, static_argnames=("model", "method"))
-def apply(params: Params, table: Table, rows: jax.Array, *, model: nn.Module, method: str) -> Any:
+@functools.partial(_jit, static_argnames=("model", "method", "only"))
+def apply(
+    params: Params,
+    table: Table,
+    rows: jax.Array,
+    *,
+    model: nn.Module,
+    method: str,
+    only: str | None = None,
+) -> Any:
+    """`only` names one entry of what `method` returns, and spares the work for the others."""
     inputs = devices.constrain(tuple(each[rows] for each in table), "batch")
-    return devices.constrain(model.apply({"params": params}, *inputs, method=method))
+    found: Any = model.apply({"params": params}, *inputs, method=method)
+    return devices.constrain(found[only] if only else found)

@@ -13,8 +13,9 @@ def network() -> tuple[Any, Any]:
     import jax
 
     from bearingjax.models.alexnet import AlexNet
+    from bearingjax.models.arithmetic import Arithmetic
 
-    model = AlexNet(CLASSES)
+    model = AlexNet(CLASSES, Arithmetic.choose())
     return model, jax.jit(model.init)(jax.random.key(0), harness.images(1))["params"]
 
 
@@ -26,7 +27,8 @@ def ours() -> dict[str, float]:
 
     model, params = network()
     batch = Arrays((harness.images(BATCH),), harness.labels(BATCH))
-    features = harness.milliseconds(lambda: inference.outputs(model, params, batch, "layers"))
+    weights = inference.prepared(model, params)
+    features = harness.milliseconds(lambda: inference.outputs(model, weights, batch, "layers"))
     settings = Settings(1, learning_rate=1e-7, l2=5e-5, rule=Rule("sgd", output_boost=20.0))
     return dict(zip(TASKS, (features, step_ms(model, params, batch, settings)), strict=True))
 

@@ -6,13 +6,13 @@ from experiments.benchmarks.harness import CLASSES, SENSORS, WINDOW
 SIZES = (1, 256)
 
 
-def ours() -> dict[str, float]:
+def ours(precision: str = "auto") -> dict[str, float]:
     from bearingjax.models import registry
     from bearingjax.training import inference
     from bearingjax.training.examples import Arrays
 
-    model = registry.build("fused_cnn", CLASSES)
-    params = registry.initial_params(model, 0, SENSORS, WINDOW)
+    model = registry.build("fused_cnn", CLASSES, precision)
+    params = inference.prepared(model, registry.initial_params(model, 0, SENSORS, WINDOW))
 
     def timed(size: int) -> float:
         examples = Arrays((harness.noise(size, SENSORS, WINDOW),), harness.labels(size))

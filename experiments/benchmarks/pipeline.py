@@ -33,10 +33,11 @@ def ours() -> dict[str, float]:
     from bearingjax.training.examples import Arrays
 
     model, params = alexnet.network()
+    params = inference.prepared(model, params)
 
     def features(signals: np.ndarray) -> np.ndarray:
         images = Arrays((np.asarray(scalogram(signals)),), harness.labels(len(signals)))
-        return np.asarray(inference.outputs(model, params, images, "layers")["fc6"])
+        return np.asarray(inference.outputs(model, params, images, "layers", "fc6"))
 
     return time_pipeline(features, LinearSVM)
 

@@ -7,8 +7,9 @@ import onnxruntime
 import pytest
 
 from bearingjax import InputError
-from bearingjax.models import backbones, convolution
+from bearingjax.models import backbones
 from bearingjax.models.alexnet import AlexNet
+from bearingjax.models.arithmetic import Arithmetic
 from bearingjax.models.resnet import ResNet18
 from bearingjax.training.optimizers import count_trainable
 from tests.models import zoo
@@ -19,9 +20,9 @@ IMAGE = np.stack(
 ).astype(np.uint8)[None]
 
 
-def layers(model, params):
+def layers(model, params, images=IMAGE):
     with jax.default_matmul_precision("highest"):
-        return jax.jit(functools.partial(model.apply, method="layers"))({"params": params}, IMAGE)
+        return jax.jit(functools.partial(model.apply, method="layers"))({"params": params}, images)
 
 
 @pytest.mark.parametrize(
@@ -42,21 +43,16 @@ def test_alexnet_and_its_loader_agree_with_onnxruntime(tmp_path):
         assert np.abs(found[name] - expected).max() < 1e-4 * np.abs(expected).max()
 
 
-@pytest.mark.parametrize(("size", "stride", "pad", "groups"), [(11, 4, 0, 1), (5, 1, 2, 2)])
-def test_convolution_by_product_has_the_native_values_and_gradients(size, stride, pad, groups):
-    rng = np.random.default_rng(0)
-    inputs = rng.normal(size=(2, 19, 19, 4)), rng.normal(0, 0.1, (size, size, 4 // groups, 6))
-
-    def results(convolve):
-        return jax.jit(
-            jax.value_and_grad(lambda *i: jax.numpy.sin(convolve(*i, stride, pad)).sum(), (0, 1))
-        )(*inputs)
-
+@pytest.mark.parametrize("half", [False, True])
+def test_bfloat16_and_pieces_change_no_image_s_features(resnet_weights, half):
+    images = np.concatenate([IMAGE, IMAGE[:, ::-1], 255 - IMAGE, IMAGE // 2, IMAGE[:, :, ::-1]])
     ours, native = (
-        jax.tree.leaves(results(each)) for each in (convolution.convolve, convolution._native)
+        layers(ResNet18(arithmetic=each), resnet_weights, images)
+        for each in (Arithmetic(half), Arithmetic(accelerated=True))
     )
-    for one, other in zip(ours, native, strict=True):
-        np.testing.assert_allclose(one, other, atol=2e-4)
+    for name, expected in native.items():
+        errors = np.linalg.norm(ours[name] - expected, axis=1) / np.linalg.norm(expected, axis=1)
+        assert errors.max() < (0.05 if half else 1e-4)
 
 
 def test_resnet_gives_timm_s_logits(resnet_weights):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from bearingjax.models import registry
+from bearingjax.models.arithmetic import Arithmetic
 from bearingjax.models.compact import Compact
 from bearingjax.models.fused_cnn import FusedCNN
 from bearingjax.studies.transfer import VARIANTS
@@ -25,10 +26,6 @@ def literal(params, windows):
         jnp.concatenate(branches, 1) @ params["hidden"]["kernel"].T + params["hidden"]["bias"]
     )
     return x @ params["output"]["kernel"] + params["output"]["bias"]
-
-
-class AcceleratedInFloat32(FusedCNN):
-    operands = jnp.float32
 
 
 def shapes(model):
@@ -63,7 +60,7 @@ def test_the_compact_network_has_under_one_per_cent_of_them_and_the_same_layers(
     ],
 )
 def test_outputs_and_gradients_are_those_of_the_literal_network(window, sensors, accelerated):
-    rng, model = np.random.default_rng(window), AcceleratedInFloat32(4, accelerated)
+    rng, model = np.random.default_rng(window), FusedCNN(4, Arithmetic(accelerated=accelerated))
     windows, mix = rng.normal(size=(5, sensors, window)).astype("f"), rng.normal(size=(5, 4))
     template = jax.eval_shape(model.init, jax.random.key(0), windows)["params"]
     params = jax.tree.map(lambda leaf: rng.normal(0, 0.2, leaf.shape).astype("f"), template)
@@ -83,9 +80,20 @@ def test_outputs_and_gradients_are_those_of_the_literal_network(window, sensors,
         assert np.linalg.norm(ours - theirs) < 1e-5 * np.linalg.norm(theirs)
 
 
-def test_bfloat16_changes_outputs_little_and_gradients_keep_their_direction():
-    windows = np.random.default_rng(0).normal(size=(32, 3, 200)).astype("f")
-    params = registry.initial_params(FusedCNN(3), 0, 3, 200)
+@pytest.mark.parametrize(
+    ("shape", "accelerated"),
+    [
+        ((32, 3, 200), True),
+        ((32, 3, 200), False),
+        ((1, 1, 10), False),
+        ((1, 3, 6000), False),
+        ((3, 2, 1001), False),
+        ((7, 1, 14), False),
+    ],
+)
+def test_bfloat16_changes_outputs_little_and_gradients_keep_their_direction(shape, accelerated):
+    windows = np.random.default_rng(0).normal(size=shape).astype("f")
+    params = registry.initial_params(FusedCNN(3), 0, *shape[1:])
 
     def results(model):
         def loss(params):
@@ -97,8 +105,10 @@ def test_bfloat16_changes_outputs_little_and_gradients_keep_their_direction():
     def errors(ours, theirs):
         return np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
 
-    gradients, logits = jax.tree.map(errors, results(FusedCNN(3, True)), results(FusedCNN(3)))
-    assert logits < 0.02
+    gradients, logits = jax.tree.map(
+        errors, *map(results, (FusedCNN(3, Arithmetic(True, accelerated)), FusedCNN(3)))
+    )
+    assert 0 < logits < 0.02
     assert max(jax.tree.leaves(gradients)) < 0.1
 
 

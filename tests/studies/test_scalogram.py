@@ -16,6 +16,7 @@ class Small(nn.Module):
     """Stands in for an ImageNet network, so that whole grids run in seconds."""
 
     classes: int = 10
+    arithmetic: object = None
     feature_layers = ("fc6", "fc7")
 
     def __call__(self, images, *, train=False):

@@ -13,6 +13,7 @@ from bearingjax import InputError
 from bearingjax.data import splits
 from bearingjax.models import registry
 from bearingjax.models.alexnet import AlexNet
+from bearingjax.models.arithmetic import Arithmetic
 from bearingjax.models.compact import Compact
 from bearingjax.models.fused_cnn import FusedCNN
 from bearingjax.models.order_net import OrderNet
@@ -26,6 +27,7 @@ from bearingjax.training.progress import Progress
 from tests import rigs
 
 MODEL = FusedCNN(3)
+ACCELERATED = Arithmetic(half=True, accelerated=True)
 X, Y = np.random.default_rng(0).normal(size=(21, 2, 40)).astype("f"), np.arange(21) % 3
 DATA = Arrays((X,), Y)
 SETTINGS = loop.Settings(epochs=3, batch_size=8, l2=0.01)
@@ -204,10 +206,10 @@ SPECTRA = (
 @pytest.mark.parametrize(
     ("model", "table"),
     [
-        (FusedCNN(3, True), WINDOWS),
+        (FusedCNN(3, ACCELERATED), WINDOWS),
         (Compact(3), WINDOWS),
-        (AlexNet(2), IMAGES),
-        (ResNet18(2), IMAGES),
+        (AlexNet(2, ACCELERATED), IMAGES),
+        (ResNet18(2, ACCELERATED), IMAGES),
         (OrderNet(), SPECTRA),
     ],
 )

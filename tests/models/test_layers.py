@@ -1,0 +1,91 @@
+"""The CPU's layers against XLA's own convolution, pooling and gradients."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from bearingjax.models import arithmetic
+from bearingjax.models.arithmetic import Arithmetic
+from bearingjax.models.convolution import convolve
+from bearingjax.models.pooling import max_pool
+
+either_precision = pytest.mark.parametrize("half", [False, True])
+
+
+def assert_same_values_and_gradients(ours, theirs, *inputs, half=False):
+    def results(function):
+        def both(*inputs):
+            value, back = jax.vjp(function, *inputs)
+            return value, *back(jnp.cos(jnp.arange(value.size)).reshape(value.shape))
+
+        with jax.default_matmul_precision("highest"):
+            return jax.jit(both)(*inputs)
+
+    for one, other in zip(results(ours), results(theirs), strict=True):
+        assert one.shape == other.shape
+        assert np.linalg.norm(one - other) < (2e-2 if half else 1e-5) * np.linalg.norm(other)
+
+
+@either_precision
+@pytest.mark.parametrize(
+    ("side", "size", "stride", "pad", "groups"),
+    [
+        (21, 11, 4, 0, 1),
+        (19, 7, 2, 3, 1),
+        (9, 5, 1, 2, 2),
+        (13, 3, 1, 1, 2),
+        (8, 3, 1, 1, 1),
+        (15, 3, 2, 1, 1),
+        (15, 1, 2, 0, 1),
+    ],
+)
+def test_convolution(side, size, stride, pad, groups, half):
+    rng = np.random.default_rng(side)
+    assert_same_values_and_gradients(
+        lambda *inputs: convolve(*inputs, stride, pad, Arithmetic(half)),
+        lambda *inputs: convolve(*inputs, stride, pad, Arithmetic(accelerated=True)),
+        rng.normal(size=(2, side, side, 32)),
+        rng.normal(size=(size, size, 32 // groups, 48)),
+        half=half,
+    )
+
+
+@pytest.mark.parametrize(("side", "pad"), [(13, 0), (14, 0), (14, 1), (15, 1)])
+def test_pooling_also_among_equals(side, pad):
+    assert_same_values_and_gradients(
+        lambda x: max_pool(x, pad, Arithmetic()),
+        lambda x: nn.max_pool(x, (3, 3), (2, 2), ((pad, pad),) * 2),
+        np.random.default_rng(side).integers(1, 6, (2, side, side, 5)).astype("f"),
+    )
+
+
+@either_precision
+@pytest.mark.parametrize("rows", [1, 2, 33])
+@pytest.mark.parametrize("turned", [False, True])
+def test_dense_between_transpositions(rows, turned, half):
+    rng = np.random.default_rng(rows)
+    assert_same_values_and_gradients(
+        lambda left, right: Arithmetic(half).dense(left.T, right.T, turned=turned).T,
+        lambda left, right: (left.T @ (right if turned else right.T)).T,
+        rng.normal(size=(128, rows)),
+        rng.normal(size=(128, 96) if turned else (96, 128)),
+        half=half,
+    )
+
+
+def test_rounding_is_to_the_nearest_bfloat16():
+    rng = np.random.default_rng(0)
+    values = (rng.normal(size=5000) * 10 ** rng.uniform(-30, 30, 5000)).astype("f")
+    values = np.r_[values, 0, np.inf, -np.inf, np.nan].astype("f")
+    rounded = arithmetic.number(Arithmetic(half=True).operand(jnp.asarray(values)))
+    np.testing.assert_array_equal(np.float32(rounded), np.float32(values.astype(jnp.bfloat16)))
+
+
+@pytest.mark.parametrize("native", [False, True])
+def test_bfloat16_is_chosen_only_where_it_is_faster_or_asked_for(monkeypatch, native):
+    monkeypatch.setattr(arithmetic, "_cpu_multiplies_bfloat16", lambda: native)
+    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
+    chosen = [Arithmetic.choose(each).half for each in ("auto", "float32", "bfloat16")]
+    assert chosen == [native, False, True]

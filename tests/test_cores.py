@@ -1,0 +1,35 @@
+import time
+
+import pytest
+
+from bearingjax import cores
+
+
+@pytest.mark.parametrize("lanes", [1, 3])
+def test_work_comes_back_in_order_and_reads_only_a_little_ahead(monkeypatch, lanes):
+    monkeypatch.setattr(cores, "lanes", lambda: lanes)
+    read = []
+
+    def square(number):
+        time.sleep(0.002 * (number % 3))
+        return number**2
+
+    items = (read.append(number) or number for number in range(20))
+    for number, result in enumerate(cores.side_by_side(square, items, 20)):
+        assert result == number**2
+        assert len(read) <= number + lanes + 1
+    assert number == 19
+
+
+def test_an_error_in_a_lane_reaches_the_caller(monkeypatch):
+    monkeypatch.setattr(cores, "lanes", lambda: 2)
+    with pytest.raises(ZeroDivisionError):
+        list(cores.side_by_side(lambda number: 1 / number, [2, 1, 0, 3], 4))
+
+
+@pytest.mark.parametrize(
+    ("count", "share", "size"), [(96, 1, 2), (9, 2, 3), (7, 2, 1), (4, 0.1, 1)]
+)
+def test_pieces_divide_the_work_evenly(monkeypatch, count, share, size):
+    monkeypatch.setattr(cores.joblib, "cpu_count", lambda: 2)
+    assert cores.piece_size(count, share) == size
