@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax.experimental.xla_metadata import set_xla_metadata
 
-_FAST_ON_CPU_SINCE = (0, 10)  # Older releases of JAX widen bfloat16 before they multiply.
+_FAST_ON_CPU_SINCE = (0, 10)  # JAX 0.7 trains more slowly in bfloat16.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Arithmetic:
         left, right = self.operand(left), self.operand(right)
         if self.accelerated:  # The result passes through memory in the operands' type.
             return (left @ (right.T if turned else right)).astype(jnp.float32)
-        rows, right = (number(_fenced(each.reshape(-1, each.shape[-1]))) for each in (left, right))
+        rows, right = (_fenced(_matrix(each)) for each in (left, right))
         axes = ((1,), (int(turned),)), ((), ())
         result = jax.lax.dot_general(rows, right, axes, preferred_element_type=jnp.float32)
         return _fenced(result).reshape(*left.shape[:-1], -1)
@@ -89,8 +89,12 @@ def _fenced(x: jax.Array) -> jax.Array:
     Its fast products for a CPU take only the two arrangements of `product`, yet it would fold
     nearby transpositions into them. They are then slow in float32, and fail in bfloat16.
     """
-    flat = x.ravel() if x.dtype == jnp.uint16 else x  # Or XLA would widen a transposed one.
-    return jnp.reshape(jax.lax.optimization_barrier(flat), x.shape)
+    return jnp.asarray(jax.lax.optimization_barrier(x))
+
+
+def _matrix(operand: jax.Array) -> jax.Array:
+    # By way of a vector, or XLA would widen an operand that had been transposed.
+    return number(operand.ravel()).reshape(-1, operand.shape[-1])
 
 
 @functools.partial(jax.jit, static_argnums=0)
