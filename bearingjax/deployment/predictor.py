@@ -25,10 +25,9 @@ from bearingjax.errors import InputError
 from bearingjax.models import registry
 from bearingjax.models.arithmetic import Arithmetic
 from bearingjax.models.backbones import BACKBONES
-from bearingjax.signal import noise
 from bearingjax.signal.scaling import Scaling
 from bearingjax.studies.config import PRECISIONS
-from bearingjax.studies.segments import Segments, Source
+from bearingjax.studies.segments import Segments, Source, segment_lengths
 from bearingjax.training import checkpoints, inference
 from bearingjax.training.examples import Arrays, Windows
 
@@ -172,12 +171,8 @@ class Model:
         facts, length = self.facts, data.store.lengths[0]
         if facts["kind"] == "windows":
             window, stride = facts["window"], facts["stride"]
-        elif facts["signal"] == "vibration":
-            window = stride = noise.segment_length(
-                data.rate_hz, data.recordings[0].rpm or 0, facts["turns"]
-            )
         else:
-            window = stride = round(facts["seconds"] * data.rate_hz)
+            window = stride = int(segment_lengths(data, facts)[0])
         if length < window:
             raise InputError(
                 f"{data.recordings[0].file} is too short: {length / data.rate_hz:.3g} s, "

@@ -12,7 +12,3 @@ def with_noise(signals: np.ndarray, snr_db: float, rng: np.random.Generator) -> 
     if snr_db == math.inf:
         return scaled
     return scaled + np.float32(10 ** (-snr_db / 20)) * rng.standard_normal(scaled.shape, np.float32)
-
-
-def segment_length(rate_hz: float, rpm: float, turns: float = 2.0) -> int:
-    return round(turns * rate_hz * 60 / rpm)

@@ -13,13 +13,13 @@ from bearingjax.data.recording import HEALTHY, Catalogue
 from bearingjax.errors import InputError
 from bearingjax.evaluation import report, scalogram_report
 from bearingjax.models import backbones
-from bearingjax.signal import envelope, noise, wavelets
+from bearingjax.signal import envelope, wavelets
 from bearingjax.simulation import rigs
 from bearingjax.studies import inputs
 from bearingjax.studies.context import Job, Study
 from bearingjax.studies.image_classifiers import EVERY_FAULT, Classifiers, Pool
 from bearingjax.studies.run_folder import RunFolder
-from bearingjax.studies.segments import Segments, Source
+from bearingjax.studies.segments import Segments, Source, segment_lengths
 from bearingjax.training import checkpoints
 
 # Healthy and damaged images in the paper.
@@ -34,7 +34,8 @@ def run(config: ConfigDict, folder: RunFolder, catalogue: Catalogue | None) -> N
         raise InputError("scalogram.train_shares cannot exceed what data.test_share leaves.")
     weights, digest = backbones.load_weights(config.model.name, config.model.weights)
     data = _load(config, catalogue)
-    lengths = _segment_lengths(config, data)
+    lengths = segment_lengths(data, options)
+    wavelets.scales(int(lengths.min()))  # Refuses segments that are too short, before any work.
     cut = splits.Cut(lengths, lengths, config.data.test_share, 0.0)
     seeds = inputs.seeds(config)
     divisions = [splits.make_split(data, config.data.split, cut, seed) for seed in seeds]
@@ -86,22 +87,6 @@ def _load(config: ConfigDict, catalogue: Catalogue | None) -> Dataset:
             f"Choose from: {', '.join(data.classes[1:])}, or {EVERY_FAULT} for all at once."
         )
     return data
-
-
-def _segment_lengths(config: ConfigDict, data: Dataset) -> np.ndarray:
-    options, lengths = config.scalogram, []
-    for recording in data.recordings:
-        if options.signal == "emission":
-            lengths.append(round(options.seconds * data.rate_hz))
-        elif recording.rpm:
-            lengths.append(noise.segment_length(data.rate_hz, recording.rpm, options.turns))
-        else:
-            raise InputError(
-                f"{recording.file} has no rpm, and vibration is cut by shaft turns. Fill in the "
-                "manifest's rpm column, or cut by time with --config.scalogram.signal=emission."
-            )
-    wavelets.scales(min(lengths))
-    return np.array(lengths)
 
 
 def _notes(config: ConfigDict, has_orders: bool) -> list[str]:

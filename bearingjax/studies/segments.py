@@ -3,7 +3,8 @@
 import dataclasses
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from tqdm.auto import tqdm
@@ -11,6 +12,7 @@ from tqdm.auto import tqdm
 from bearingjax.cores import side_by_side
 from bearingjax.data.dataset import Dataset
 from bearingjax.data.splits import WindowSet, rows_by_value
+from bearingjax.errors import InputError
 from bearingjax.signal import envelope, noise
 from bearingjax.signal.scalogram import SIDE, scalogram
 
@@ -39,6 +41,22 @@ class Segments:
         each = windows[np.repeat(np.arange(len(windows)), sensors)]
         bounds = np.stack([first, last], axis=1)[each.recording]
         return cls(each, np.arange(len(each)) % sensors, bounds)
+
+
+def segment_lengths(data: Dataset, options: Mapping[str, Any]) -> np.ndarray:
+    """For each recording: `seconds` of emission, or `turns` of the shaft for vibration."""
+    lengths = []
+    for recording in data.recordings:
+        if options["signal"] == "emission":
+            lengths.append(round(options["seconds"] * data.rate_hz))
+        elif recording.rpm:
+            lengths.append(round(options["turns"] * data.rate_hz * 60 / recording.rpm))
+        else:
+            raise InputError(
+                f"{recording.file} has no rpm, and vibration is cut by shaft turns. Fill in the "
+                "manifest's rpm column, or cut by time with --config.scalogram.signal=emission."
+            )
+    return np.array(lengths)
 
 
 def envelope_stretch(start: int, length: int, wanted: int, first: int, last: int) -> slice:

@@ -78,6 +78,23 @@ def test_other_rates_are_resampled_and_bad_input_is_named(folder, small_rig):
             model.predict(signals, rate_hz=8000)
 
 
+def test_precision_changes_training_and_answers_only_slightly(small_rig, command, tmp_path):
+    def answer(run, *options):
+        out = command("predict", run, small_rig / "inner1_900.npy", "--json", *options)[1]
+        return np.array(list(json.loads(out)["probabilities"].values()))
+
+    keys = {"data__split": "time", "transfer__variants": "none", "train__epochs": 1}
+    single, half = (
+        rigs.run("tl", tmp_path / name, small_rig, model__precision=name, **keys)
+        for name in ("float32", "bfloat16")
+    )
+    assert np.array_equal(answer(half), answer(half, "--precision=float32"))
+    assert 0 < np.abs(answer(half) - answer(single)).max() < 0.05
+    assert 0 < np.abs(answer(half) - answer(half, "--precision=bfloat16")).max() < 0.01
+    status, _, log = command("predict", half, small_rig / "inner1_900.npy", "--precision=half")
+    assert (status, "Choose from: auto, float32, bfloat16" in log) == (1, True)
+
+
 def test_a_real_rig_gives_the_same_model_from_every_format(real_data, tmp_path, command):
     catalogue, answers = dataset.open_folder(real_data / "uestc"), set()
     chosen = {each.label: catalogue.load(each).signals[:, :6000] for each in catalogue.recordings}

@@ -66,6 +66,13 @@ def test_the_fast_image_is_within_two_levels_of_the_literal_one(count):
         assert np.quantile(np.abs(levels - literal_levels(signal)), 0.999) < 2 / 255
 
 
+@pytest.mark.parametrize("kind", [np.asarray, jax.numpy.asarray])
+def test_a_batch_gives_each_signal_s_own_image(kind):
+    signals = np.random.default_rng(0).normal(size=(2, 3, 300)).astype("f")
+    alone = [[scalogram(each, coloured=False) for each in row] for row in signals]
+    np.testing.assert_allclose(scalogram(kind(signals), coloured=False), alone, atol=1e-5)
+
+
 def test_high_frequencies_are_red_at_the_top_at_any_gain():
     tone = np.sin(2.0 * np.arange(300))
     image = np.asarray(scalogram(tone))
