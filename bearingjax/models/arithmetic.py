@@ -35,6 +35,11 @@ class Arithmetic:
     def precision(self) -> str:
         return "bfloat16" if self.half else "float32"
 
+    @property
+    def copies_weights(self) -> bool:
+        """Whether products read rounded copies of the weights, and never the weights themselves."""
+        return self.half and not self.accelerated
+
     def operand(self, x: jax.Array) -> jax.Array:
         """`x` as `product` takes it, which can still be sliced, padded, joined and transposed.
 

@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from bearingjax.models import branches
+from bearingjax.models import branches, tiles
 from bearingjax.models.arithmetic import Arithmetic
 
 
@@ -32,17 +32,25 @@ class WideDense(nn.Module):
     @nn.compact
     def __call__(self, features: jax.Array) -> jax.Array:
         init = nn.initializers.glorot_uniform(in_axis=-1, out_axis=-2)
-        kernel = self.param("kernel", init, (self.outputs, features.shape[-1]))
+        shape = (self.outputs, features.shape[-1])
+        # Unlike `param`, this accepts the kernel in tiles.
+        kernel = self.variable("params", "kernel", lambda: init(self.make_rng("params"), shape))
         bias = self.param("bias", nn.initializers.zeros, (self.outputs,))
+        sums = (self._product(*pair) for pair in tiles.paired(kernel.value, features))
+        # Adding the bias before transposing keeps XLA from swapping, and repacking, the operands.
+        return sum(sums, bias[:, None]).T
+
+    @nn.nowrap
+    def _product(self, kernel: jax.Array, features: jax.Array) -> jax.Array:
         pieces = 1
         if self.arithmetic.half and not self.arithmetic.accelerated:
             # The product is padded to 16 columns. A small batch fills them with pieces of its rows.
             pieces = max(16 >> (len(features) - 1).bit_length(), 1)
         left, right = (each.reshape(len(each) * pieces, -1) for each in (kernel, features))
         blocks = self.arithmetic.dense(left, right, turned=True)
-        sums = jnp.einsum("opbp->ob", blocks.reshape(self.outputs, pieces, -1, pieces))
-        # Adding the bias before transposing keeps XLA from swapping, and repacking, the operands.
-        return (sums + bias[:, None]).T
+        if pieces == 1:
+            return blocks
+        return jnp.einsum("opbp->ob", blocks.reshape(self.outputs, pieces, -1, pieces))
 
 
 class FusedCNN(nn.Module):
@@ -52,6 +60,7 @@ class FusedCNN(nn.Module):
     arithmetic: Arithmetic = Arithmetic()
     front_layers: ClassVar[tuple[str, ...]] = ("conv1", "conv2")
     large_layers: ClassVar[tuple[str, ...]] = ("hidden",)
+    tiled_layers: ClassVar[tuple[str, ...]] = ("hidden",)
     loops_well: ClassVar[bool] = True
     inference_batch: ClassVar[int] = 64  # Each batch reads all of the wide layer.
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
 import scipy.special
 from tqdm.auto import tqdm
 
 from bearingjax.errors import InputError
+from bearingjax.models import tiles
 from bearingjax.training import devices, inference, step
 from bearingjax.training.examples import Examples, Table
 from bearingjax.training.optimizers import Params, Rule, count_trainable
@@ -76,13 +76,15 @@ def fit(
     facts: dict[str, Any] = {"history": [], "kept": 0, "seconds": 0.0}
     if progress and (restored := progress.restore((state, best))):
         (state, best), facts = devices.replicate(restored[0]), restored[1]
+    state = tiles.cut(model, state)
     history, earlier_seconds = facts["history"], facts["seconds"]
     epochs = range(len(history) + 1, settings.epochs + 1)
     bar = tqdm(epochs, name, settings.epochs, False, initial=len(history), unit="epoch", delay=1)
     for epoch in bar:
         state, row = run_epoch(model, method, state, train, settings, epoch)
         if validation is not None:
-            logits = inference.outputs(model, state.params, validation, method)
+            latest = tiles.whole_copy(state.params)
+            logits = inference.outputs(model, latest, validation, method)
             row |= _validation_scores(logits, validation.labels)
         if not all(map(math.isfinite, row.values())):
             raise InputError(
@@ -93,24 +95,19 @@ def fit(
         if not selects:
             facts["kept"] = epoch
         elif row["validation_accuracy"] >= max(each["validation_accuracy"] for each in history):
-            facts["kept"], best = epoch, _copy(state.params)
+            facts["kept"], best = epoch, latest
         facts["seconds"] = earlier_seconds + time.perf_counter() - started
         bar.set_postfix(loss=f"{row['loss']:.3f}", refresh=False)
         if progress and epoch < settings.epochs:
             progress.offer(epoch, (state, best), facts)
     return Fit(
-        best if selects else state.params,
+        best if selects else tiles.whole_copy(state.params),
         history,
         facts["kept"],
         count_trainable(params, settings.rule.frozen),
         facts["seconds"],
         float(np.median([row["step_ms"] for row in history[1:] or history])),
     )
-
-
-@jax.jit
-def _copy(params: Params) -> Params:
-    return jax.tree.map(jnp.copy, params)
 
 
 def freeze_front(
@@ -135,7 +132,7 @@ def run_epoch(
     epoch: int,
 ) -> tuple[step.State, dict[str, float]]:
     """One pass over `train` in a fresh order. The time that it reports leaves out compilation."""
-    # On a CPU, a convolution's gradient is many times slower inside a loop.
+    # An image network's step is so long on a CPU that a stretch would only take memory.
     looped = getattr(model, "loops_well", False) or devices.accelerated()
     totals, pending, program = np.zeros(2), None, None
     started = time.perf_counter()

@@ -8,6 +8,7 @@ import jax
 import optax
 
 from bearingjax.errors import InputError
+from bearingjax.models.tiles import is_tiled
 
 Params = dict[str, Any]
 _STATISTICS = ("mean", "var")  # A pretrained network's batch-norm statistics never train.
@@ -47,7 +48,7 @@ def labels(params: Params, frozen: Collection[str]) -> Params:
             return "frozen"
         return "output" if layer == "output" else "tuned"
 
-    return jax.tree.map_with_path(label, params)
+    return jax.tree.map_with_path(label, params, is_leaf=is_tiled)
 
 
 def count_trainable(params: Params, frozen: Collection[str] = ()) -> int:
@@ -58,9 +59,9 @@ def count_trainable(params: Params, frozen: Collection[str] = ()) -> int:
 def stop_frozen(params: Params, frozen: Collection[str]) -> Params:
     """Keeps the backward pass out of frozen layers, whatever reads the gradients later."""
     return jax.tree.map(
-        lambda leaf, label: jax.lax.stop_gradient(leaf) if label == "frozen" else leaf,
-        params,
+        lambda label, leaf: jax.lax.stop_gradient(leaf) if label == "frozen" else leaf,
         labels(params, frozen),
+        params,
     )
 
 
@@ -74,7 +75,9 @@ def make_optimizer(
     """
 
     def kernels(tree: Params) -> Params:
-        return jax.tree.map_with_path(lambda path, _: path[-1].key == "kernel", tree)
+        return jax.tree.map_with_path(
+            lambda path, _: path[-1].key == "kernel", tree, is_leaf=is_tiled
+        )
 
     def descend(rate: Any, penalty: Any) -> optax.GradientTransformation:
         base = optax.adam(rate, eps=1e-7) if rule.kind == "adam" else optax.sgd(rate, momentum=0.9)

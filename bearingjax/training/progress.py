@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 from bearingjax.errors import InputError
+from bearingjax.models.tiles import is_tiled
 from bearingjax.training import checkpoints
 
 _log = logging.getLogger(__name__)
@@ -42,7 +44,11 @@ class Progress:
         if started < self._due or jax.process_index():
             return
         folder = self._folder / f"epoch-{epoch:06d}"
-        leaves = {f"{index:04d}": leaf for index, leaf in enumerate(jax.tree.leaves(tree))}
+        # Joined by NumPy, since the other hosts take no part.
+        leaves = {
+            f"{index:04d}": np.hstack(leaf.parts) if is_tiled(leaf) else leaf
+            for index, leaf in enumerate(jax.tree.leaves(tree, is_tiled))
+        }
         checkpoints.save(folder, leaves, facts)
         for older in self._saved():
             if older != folder:

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from bearingjax.models.tiles import is_tiled
 from bearingjax.training import devices
 from bearingjax.training.examples import Table
 from bearingjax.training.optimizers import Params, Rule, make_optimizer, stop_frozen
@@ -65,7 +66,9 @@ def train_steps(
             return jnp.sum(weights * losses) / count, logits
 
         (value, logits), gradients = jax.value_and_grad(loss, has_aux=True)(params)
-        rate = _after(gradients, stretch.learning_rates[index])
+        rate = stretch.learning_rates[index]
+        if not (hasattr(model, "arithmetic") and model.arithmetic.copies_weights):
+            rate = _after(gradients, rate)
         optimizer = make_optimizer(rule, params, rate, stretch.l2)
         updates, moments = optimizer.update(gradients, moments, params)
         right = jnp.sum((logits.argmax(-1) == labels) & (weights > 0))
@@ -79,12 +82,13 @@ def train_steps(
 
 
 def _after(gradients: Params, value: jax.Array) -> jax.Array:
-    """`value`, made to depend on every gradient.
+    """`value`, made to depend on every gradient but those of tiles, which are made one by one.
 
     XLA updates a weight in place only if it can prove that the backward pass has finished
     reading it. Otherwise it copies all the weights at every step.
     """
-    return value + 0 * sum(leaf.ravel()[0] for leaf in jax.tree.leaves(gradients))
+    others = [each for each in jax.tree.leaves(gradients, is_tiled) if not is_tiled(each)]
+    return value + 0 * sum(leaf.ravel()[0] for leaf in others)
 
 
 @functools.partial(_jit, static_argnames=("model", "method", "only"))

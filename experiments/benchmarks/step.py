@@ -14,9 +14,11 @@ def step_ms(
     model: Any, params: Any, examples: Any, settings: Any, method: str = "__call__"
 ) -> float:
     """Through the product's own epoch, gathering and transfers included."""
+    from bearingjax.models import tiles
     from bearingjax.training import devices, loop, step
 
-    state, times = step.initial_state(devices.replicate(params), settings.rule), []
+    state = tiles.cut(model, step.initial_state(devices.replicate(params), settings.rule))
+    times = []
     for epoch in range(1, 5):
         state, row = loop.run_epoch(model, method, state, examples, settings, epoch)
         times.append(row["step_ms"])

@@ -11,7 +11,7 @@ from jax import export
 
 from bearingjax import InputError
 from bearingjax.data import splits
-from bearingjax.models import registry
+from bearingjax.models import registry, tiles
 from bearingjax.models.alexnet import AlexNet
 from bearingjax.models.arithmetic import Arithmetic
 from bearingjax.models.compact import Compact
@@ -128,6 +128,25 @@ def test_resuming_ends_as_an_unbroken_training(params, tmp_path, damaged):
     resumed = loop.fit(MODEL, params, DATA, DATA, SETTINGS, progress=Progress(tmp_path, 99))
     assert_same(resumed.params, whole.params)
     assert (resumed.history[:2] == whole.history[:2]) != damaged
+
+
+@pytest.mark.parametrize("half", [False, True])
+def test_tiles_change_neither_the_result_nor_the_checkpoints(params, tmp_path, monkeypatch, half):
+    def fitted(folder, every_seconds):
+        progress = Progress(tmp_path / folder, every_seconds)
+        return loop.fit(model, params, DATA, DATA, SETTINGS, progress=progress).params
+
+    model = FusedCNN(3, Arithmetic(half))
+    whole = fitted("whole", 0)
+    with monkeypatch.context() as patched:
+        patched.setattr(tiles, "_WEIGHTS_A_TILE", 40_000)
+        state = tiles.cut(model, step.initial_state(params, Rule()))
+        cut = filter(tiles.is_tiled, jax.tree.leaves(state, tiles.is_tiled))
+        assert [[part.shape[1] for part in each.parts] for each in cut] == 3 * [[384, 384, 256]]
+        results = [fitted("tiled", 0), fitted("whole", 99)]
+    for each in (*results, fitted("tiled", 99)):
+        errors = jax.tree.map(lambda a, b: np.abs(a - b).mean(), each, whole)
+        assert max(jax.tree.leaves(errors)) < (1e-4 if half else 1e-6)
 
 
 def test_a_full_disk_keeps_the_earlier_checkpoint(tmp_path, monkeypatch):
