@@ -20,6 +20,7 @@ _DATA = flags.DEFINE_string(
     "data", os.environ.get("BEARINGJAX_TEST_DATA"), "The folder with cwru, hit, mfpt and uestc."
 )
 _EPOCHS = flags.DEFINE_integer("epochs", 50, "For the training benchmark.")
+_ROUNDS = flags.DEFINE_integer("rounds", 1, "How often each contender runs.", lower_bound=1)
 
 
 def main(argv: list[str]) -> None:
@@ -28,7 +29,7 @@ def main(argv: list[str]) -> None:
             f"error: no benchmark {sorted(unknown)}. Choose from: {', '.join(SPEED + OTHERS)}."
         )
     logging.set_verbosity(logging.WARNING)
-    options = Options(Path(_DATA.value) if _DATA.value else None, _EPOCHS.value)
+    options = Options(Path(_DATA.value) if _DATA.value else None, _EPOCHS.value, _ROUNDS.value)
     for name in argv[1:] or SPEED:
         print(f"\n## {name}\n", flush=True)
         try:

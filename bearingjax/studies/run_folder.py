@@ -13,6 +13,7 @@ import jax
 from jax.experimental import multihost_utils
 
 from bearingjax.errors import InputError
+from bearingjax.models.arithmetic import Arithmetic
 from bearingjax.output import csv_text, write_whole
 from bearingjax.training import checkpoints
 
@@ -56,6 +57,7 @@ class RunFolder:
             "config": json.loads(json.dumps(config), parse_constant=lambda _: "inf"),
             "data": dict(data),
             "device": device,
+            "auto_precision": Arithmetic.choose().precision,
             "versions": versions | {"python": platform.python_version()},
         }
         if (self.path / "run.json").exists():

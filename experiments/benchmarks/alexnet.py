@@ -34,4 +34,6 @@ def ours() -> dict[str, float]:
 
 
 def main(options: harness.Options) -> None:
-    harness.race("benchmarks.alexnet.ours", {"PyTorch": "peers.torch_alexnet.times"})
+    harness.race(
+        "benchmarks.alexnet.ours", {"PyTorch": "peers.torch_alexnet.times"}, options.rounds
+    )

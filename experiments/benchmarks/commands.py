@@ -12,7 +12,7 @@ from scipy.io import wavfile
 
 import bearingjax
 from bearingjax.data.manifest import open_manifest
-from experiments.benchmarks import harness
+from experiments.benchmarks import harness, training
 
 RATE_HZ = 25_600
 
@@ -44,6 +44,18 @@ def _manifest_ms(path: Path, rows: int) -> float:
     return harness.milliseconds(lambda: open_manifest(path), warm_up=0, seconds=0)
 
 
+def _predicting(folder: Path) -> dict[str, float]:
+    config = bearingjax.load_config("tl", {"train.epochs": 1})
+    run = bearingjax.run(config, folder / "run", data=training.noise_like_paderborn(12))
+    times = {}
+    for seconds in (4, 100):
+        wavfile.write(folder / "three.wav", 64_000, harness.noise(seconds * 64_000, 3))
+        times[f"predict, the full-size fused CNN, {seconds} s at 64 kHz"] = _seconds(
+            "predict", run, folder / "three.wav"
+        )
+    return times
+
+
 def main(options: harness.Options) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -67,6 +79,7 @@ def main(options: harness.Options) -> None:
             "diagnose, 100 files of 10 s at 51.2 kHz": _seconds(
                 *diagnose, *[folder / "fast.wav"] * 100
             ),
+            **_predicting(folder),
         }
         harness.table(["command", "seconds"], rows.items())
         harness.table(

@@ -21,6 +21,7 @@ SENSORS, WINDOW, BATCH, CLASSES = 3, 10_000, 32, 3
 class Options(NamedTuple):
     data: Path | None
     epochs: int
+    rounds: int
 
     def rig(self, name: str) -> Path:
         if not self.data:
@@ -84,12 +85,20 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     print()
 
 
-def race(ours: str, peers: Mapping[str, str]) -> None:
-    """Runs functions that each return milliseconds by task, and prints the ratios."""
-    own = isolated(ours)
-    theirs = {name: found for name, target in peers.items() if (found := isolated(target))}
+def race(ours: str, peers: Mapping[str, str], rounds: int) -> None:
+    """Runs functions that each return milliseconds by task, and prints the ratios.
+
+    The contenders take turns, and each keeps its best round: a shared machine has slow spells.
+    """
+    best: dict[str, dict[str, float]] = {}
+    for _ in range(rounds):
+        for name, target in {"bearingjax": ours, **peers}.items():
+            for task, value in (isolated(target) or {}).items():
+                times = best.setdefault(name, {})
+                times[task] = min(value, times.get(task, value))
+    own, theirs = best.pop("bearingjax"), best
     rows = []
     for task, value in own.items():
-        times = [found[task] for found in theirs.values()]
-        rows.append([task, value, *times, f"{min(times) / value:.2f}×" if times else "no peer"])
+        others = [found[task] for found in theirs.values()]
+        rows.append([task, value, *others, f"{min(others) / value:.2f}×" if others else "no peer"])
     table(["ms", "bearingjax", *theirs, "fastest peer / ours"], rows)

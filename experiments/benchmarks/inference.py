@@ -23,4 +23,6 @@ def ours(precision: str = "auto") -> dict[str, float]:
 
 def main(options: harness.Options) -> None:
     peers = {"Keras": "peers.keras_cnn.inference", "PyTorch": "peers.torch_cnn.inference"}
-    harness.race("benchmarks.inference.ours", peers)
+    harness.race("benchmarks.inference.ours", peers, options.rounds)
+    single = harness.isolated("benchmarks.inference.ours", "float32")
+    harness.table(["ms", "bearingjax in float32, as `predict` by default"], single.items())

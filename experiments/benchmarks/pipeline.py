@@ -46,4 +46,5 @@ def main(options: harness.Options) -> None:
     harness.race(
         "benchmarks.pipeline.ours",
         {"fCWT + PyTorch + scikit-learn": "peers.torch_alexnet.pipeline"},
+        options.rounds,
     )

@@ -27,4 +27,6 @@ def ours() -> dict[str, float]:
 
 
 def main(options: harness.Options) -> None:
-    harness.race("benchmarks.scalogram.ours", {"fCWT + NumPy": "peers.fcwt_image.times"})
+    harness.race(
+        "benchmarks.scalogram.ours", {"fCWT + NumPy": "peers.fcwt_image.times"}, options.rounds
+    )

@@ -71,6 +71,7 @@ def main(options: harness.Options) -> None:
     harness.race(
         "benchmarks.step.ours",
         {"Keras": "peers.keras_cnn.steps", "PyTorch": "peers.torch_cnn.steps"},
+        options.rounds,
     )
     params, logits = harness.isolated("benchmarks.step.our_logits")
     if (theirs := harness.isolated("peers.keras_cnn.logits", params)) is not None:

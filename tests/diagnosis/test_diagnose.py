@@ -152,7 +152,7 @@ def test_a_batch_goes_on_past_bad_files(tmp_path, command):
 
 
 def test_real_rigs(real_data):
-    trials = list(diagnosis.trials(harness.Options(real_data, 0), ("hit", "mfpt"), draws=0))
+    trials = list(diagnosis.trials(harness.Options(real_data, 0, 1), ("hit", "mfpt"), draws=0))
     assert diagnosis.balanced([(each, each.ours) for each in trials if each.kind == "whole"]) >= 94
     found = bearingjax.diagnose(
         real_data / "formats" / "fan_varying_speed_tacho.tdms", bearing="6205"
