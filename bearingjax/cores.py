@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -12,10 +13,23 @@ import joblib
 _MOST_LANES = 4  # Each lane holds a program's work space.
 
 
-def piece_size(count: int, each_core: float) -> int:
-    """The largest divisor of `count` that gives no core more than its share."""
+def to_pieces(rows: jax.Array, each_core: float) -> jax.Array:
+    """`[piece, row, ...]`, in the largest equal pieces that give no core more than its share.
+
+    Where the rows are divided among devices, every piece takes some from each.
+    """
+    shares = math.gcd(len(rows), jax.device_count())
     most = max(int(each_core * joblib.cpu_count()), 1)
-    return max(size for size in range(1, most + 1) if count % size == 0)
+    size = max(size for size in range(1, most + 1) if len(rows) // shares % size == 0)
+    pieces = rows.reshape(shares, -1, size, *rows.shape[1:]).swapaxes(0, 1)
+    return jax.lax.collapse(pieces, 1, 3)
+
+
+def from_pieces(pieces: jax.Array) -> jax.Array:
+    """Undoes `to_pieces`."""
+    count, size, *rest = pieces.shape
+    shares = math.gcd(count * size, jax.device_count())
+    return jax.lax.collapse(pieces.reshape(count, shares, -1, *rest).swapaxes(0, 1), 0, 3)
 
 
 def lanes() -> int:

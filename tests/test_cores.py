@@ -1,5 +1,6 @@
 import time
 
+import numpy as np
 import pytest
 
 from bearingjax import cores
@@ -32,4 +33,13 @@ def test_an_error_in_a_lane_reaches_the_caller(monkeypatch):
 )
 def test_pieces_divide_the_work_evenly(monkeypatch, count, share, size):
     monkeypatch.setattr(cores.joblib, "cpu_count", lambda: 2)
-    assert cores.piece_size(count, share) == size
+    assert cores.to_pieces(np.zeros((count, 5)), share).shape == (count // size, size, 5)
+
+
+def test_every_piece_takes_rows_from_each_device(monkeypatch):
+    monkeypatch.setattr(cores.joblib, "cpu_count", lambda: 2)
+    monkeypatch.setattr(cores.jax, "device_count", lambda: 3)
+    pieces = cores.to_pieces(np.arange(12), 1)
+    assert pieces.tolist() == [[0, 1, 4, 5, 8, 9], [2, 3, 6, 7, 10, 11]]
+    for count in range(1, 25):
+        assert cores.from_pieces(cores.to_pieces(np.arange(count), 1)).tolist() == [*range(count)]

@@ -195,7 +195,7 @@ def by_bearing(titles: Mapping[str, Sequence[Evaluation]]) -> Table:
 
 def settings(run: Mapping[str, Any]) -> Section:
     facts = {"device": run["device"], "data fingerprint": run["data"]["fingerprint"][:16]}
-    facts |= {"auto precision": run.get("auto_precision", "not recorded"), **run["versions"]}
+    facts |= {"auto precision": run["auto_precision"], **run["versions"]}
     return Section(
         "To repeat this run",
         [

@@ -13,7 +13,7 @@ _FAST_ON_CPU_SINCE = (0, 10)  # JAX 0.7 trains more slowly in bfloat16.
 
 @dataclasses.dataclass(frozen=True)
 class Arithmetic:
-    """Sums, weights and optimiser state are float32 in every case.
+    """Weights and optimiser state are float32 in every case, and products accumulate in it.
 
     Attributes:
         half: The operands of large products are rounded to bfloat16.
@@ -50,6 +50,7 @@ class Arithmetic:
             return x
         if self.accelerated:
             return x.astype(jnp.bfloat16)
+        # The NaNs that arithmetic makes survive this; a few other payloads do not.
         return ((x.view(jnp.uint32) + 0x8000) >> 16).astype(jnp.uint16)
 
     def product(self, left: jax.Array, right: jax.Array, *, turned: bool = False) -> jax.Array:

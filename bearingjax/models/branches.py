@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from bearingjax.cores import piece_size
+from bearingjax.cores import from_pieces, to_pieces
 from bearingjax.models.arithmetic import Arithmetic, number
 
 FIRST, SECOND = 32, 64
@@ -108,8 +108,8 @@ def _backward(arithmetic: Arithmetic, work: tuple[_Job, jax.Array, jax.Array]) -
 
 
 def _map(function: Callable, work: Any, jobs: _Job) -> Any:
-    count, rows, _ = jobs.quads.shape
-    return jax.lax.map(function, work, batch_size=piece_size(count, _ROWS_A_CORE / rows))
+    pieces = jax.tree.map(lambda each: to_pieces(each, _ROWS_A_CORE / jobs.quads.shape[1]), work)
+    return jax.tree.map(from_pieces, jax.lax.map(jax.vmap(function), pieces))
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))

@@ -12,7 +12,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from bearingjax.cores import piece_size
+from bearingjax.cores import from_pieces, to_pieces
 from bearingjax.models.arithmetic import Arithmetic, stored
 
 _IMAGES_A_CORE = 2
@@ -22,9 +22,8 @@ def in_pieces(module: Any, layers: Callable[[Any, jax.Array], Any], images: jax.
     """`layers(module, images)`, in pieces that stay in a CPU's cache."""
     if module.arithmetic.accelerated or module.is_initializing():
         return layers(module, images)
-    pieces = images.reshape(-1, piece_size(len(images), _IMAGES_A_CORE), *images.shape[1:])
     scan = nn.scan(lambda own, _, piece: (None, layers(own, piece)), variable_broadcast="params")
-    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), scan(module, None, pieces)[1])
+    return jax.tree.map(from_pieces, scan(module, None, to_pieces(images, _IMAGES_A_CORE))[1])
 
 
 def convolve(

@@ -157,6 +157,6 @@ def scalogram(signals: jax.typing.ArrayLike, *, coloured: bool = True) -> jax.Ar
     images = functools.partial(_images, filters=plan.filters, plan=plan, coloured=coloured)
     if not (isinstance(signals, np.ndarray) and signals[..., 0].size > 1 and lanes() > 1):
         return images(signals)
-    rows = signals.reshape(-1, signals.shape[-1])
+    rows = np.asarray(signals).reshape(-1, signals.shape[-1])
     found = np.stack(list(side_by_side(images, rows, len(rows))))
     return jax.device_put(found.reshape(*signals.shape[:-1], *found.shape[1:]))

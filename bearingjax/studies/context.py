@@ -90,6 +90,12 @@ class Study:
         for note in notes:
             _log.info("%s", note)
 
+    @property
+    def precision(self) -> str:
+        """The config's, where "auto" keeps the meaning that it had when the run began."""
+        chosen = self.config.model.get("precision", "auto")
+        return str(self.folder.run["auto_precision"] if chosen == "auto" else chosen)
+
     def settings(self, seed: int, **changes: Any) -> Settings:
         fields = {field.name for field in dataclasses.fields(Settings)}
         given: dict[str, Any] = {

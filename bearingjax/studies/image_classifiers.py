@@ -53,7 +53,7 @@ class Classifiers:
     def __init__(self, study: Study, weights: Params, *, with_envelope: bool) -> None:
         self.study, self.options = study, study.config.scalogram
         backbone = BACKBONES[study.config.model.name].network
-        self.arithmetic = Arithmetic.choose(study.config.model.precision)
+        self.arithmetic = Arithmetic.choose(study.precision)
         self.network = functools.partial(backbone, arithmetic=self.arithmetic)
         self.weights = devices.replicate(weights)
         layers = backbone.feature_layers

@@ -32,7 +32,7 @@ class Trainer:
         self.window = self.config.data.window
         build = functools.partial(registry.build, self.config.model.name, len(self.data.classes))
         # Scores are in float32, so that `predict` and an exported file repeat them on any machine.
-        self.model, self.scorer = build(self.config.model.precision), build("float32")
+        self.model, self.scorer = build(study.precision), build("float32")
 
     def fresh(self, seed: int) -> Params:
         return registry.initial_params(

@@ -92,7 +92,7 @@ class RunFolder:
                 f"The data or the starting weights changed since the run in {self.path} "
                 "began. Restore them to resume it, or use another --workdir."
             )
-        self.run = earlier
+        self.run = {"auto_precision": "float32"} | earlier  # The first release recorded none.
 
     def write(self, name: str, content: str | bytes) -> None:
         if self.writes:

@@ -1,5 +1,6 @@
 """The jitted functions that every network trains and predicts with."""
 
+import contextlib
 import functools
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from bearingjax.models.arithmetic import Arithmetic
 from bearingjax.models.tiles import is_tiled
 from bearingjax.training import devices
 from bearingjax.training.examples import Table
@@ -58,16 +60,16 @@ def train_steps(
         count = jnp.sum(weights > 0)
 
         def loss(params: Params) -> tuple[jax.Array, jax.Array]:
-            variables = {"params": stop_frozen(params, rule.frozen)}
+            params = stop_frozen(params, rule.frozen)
             rngs = {"dropout": jax.random.key(stretch.seeds[index])}
-            out: Any = model.apply(variables, *inputs, train=True, method=method, rngs=rngs)
+            out = _call(model, params, *inputs, train=True, method=method, rngs=rngs)
             logits, extra = out if isinstance(out, tuple) else (out, 0.0)
             losses = optax.softmax_cross_entropy_with_integer_labels(logits, labels) + extra
             return jnp.sum(weights * losses) / count, logits
 
         (value, logits), gradients = jax.value_and_grad(loss, has_aux=True)(params)
         rate = stretch.learning_rates[index]
-        if not (hasattr(model, "arithmetic") and model.arithmetic.copies_weights):
+        if not _arithmetic(model).copies_weights:
             rate = _after(gradients, rate)
         optimizer = make_optimizer(rule, params, rate, stretch.l2)
         updates, moments = optimizer.update(gradients, moments, params)
@@ -79,6 +81,17 @@ def train_steps(
     if len(stretch.rows) == 1:
         return step(0, carry)
     return jax.lax.fori_loop(0, stretch.steps, step, carry)
+
+
+def _arithmetic(model: nn.Module) -> Arithmetic:
+    return getattr(model, "arithmetic", Arithmetic())
+
+
+def _call(model: nn.Module, params: Params, *inputs: jax.Array, **options: Any) -> Any:
+    # Unless told not to, a GPU or TPU rounds the operands of float32 products too.
+    exact = _arithmetic(model) == Arithmetic(half=False, accelerated=True)
+    with jax.default_matmul_precision("highest") if exact else contextlib.nullcontext():
+        return model.apply({"params": params}, *inputs, **options)
 
 
 def _after(gradients: Params, value: jax.Array) -> jax.Array:
@@ -103,5 +116,5 @@ def apply(
 ) -> Any:
     """`only` names one entry of what `method` returns, and spares the work for the others."""
     inputs = devices.constrain(tuple(each[rows] for each in table), "batch")
-    found: Any = model.apply({"params": params}, *inputs, method=method)
+    found = _call(model, params, *inputs, method=method)
     return devices.constrain(found[only] if only else found)

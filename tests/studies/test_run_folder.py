@@ -29,6 +29,21 @@ def test_a_finished_run_is_not_redone(study, monkeypatch):
     assert (study() / "results.csv").read_text() == before
 
 
+@pytest.mark.parametrize("recorded", ["float32", "bfloat16", None])
+def test_a_resumed_run_keeps_its_precision(study, monkeypatch, recorded):
+    folder, used, fit = study(), [], loop.fit
+    run = json.loads((folder / "run.json").read_text())
+    del run["auto_precision"]
+    (folder / "run.json").write_text(
+        json.dumps(run | ({"auto_precision": recorded} if recorded else {}))
+    )
+    next(folder.glob("evaluations/full-*")).unlink()
+    shutil.rmtree(next(folder.glob("models/full-*")))
+    monkeypatch.setattr(loop, "fit", lambda *a, **k: used.append(a[0].arithmetic) or fit(*a, **k))
+    study()
+    assert [each.precision for each in used] == [recorded or "float32"]
+
+
 def test_another_config_other_data_and_a_second_process_are_refused(study, tmp_path):
     folder = study()
     before = (folder / "results.csv").read_text()

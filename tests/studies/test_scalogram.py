@@ -92,9 +92,10 @@ def test_the_emission_grid_adds_no_noise(tmp_path):
         "scalogram.autoencoder_iterations": 3,
     }
     data = simulated.scratch_rig(seconds=2, rate_hz=4096, runs=4)
-    rows = rigs.results(
-        bearingjax.run(bearingjax.load_config("scalogram:paper", keys), tmp_path, data=data)
-    )
+    config = bearingjax.load_config("scalogram:paper", keys)
+    with config.unlocked():
+        del config.model.precision  # A user's own recipe need not have it.
+    rows = rigs.results(bearingjax.run(config, tmp_path, data=data))
     assert (len(rows), {(row["fault"], row["noise_db"]) for row in rows}) == (
         5 * 3,
         {("scratch", "")},

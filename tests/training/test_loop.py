@@ -252,6 +252,15 @@ def test_every_step_lowers_for_a_tpu_without_64_bit_types(model, table):
         assert needs.argument_size_in_bytes + needs.temp_size_in_bytes + 3 * 192e6 < 8e9
 
 
+def test_float32_is_not_rounded_on_an_accelerator(params):
+    model = FusedCNN(3, Arithmetic(half=False, accelerated=True))
+    state, batch = step.initial_state(params, Rule()), next(loop._stretches(DATA, SETTINGS, 1, 2))
+    lowered = step.train_steps.lower(state, *batch, model=model, method="__call__", rule=Rule())
+    products = [line for line in lowered.as_text().splitlines() if "stablehlo.dot_general" in line]
+    assert len(products) > 10
+    assert all("[HIGHEST, HIGHEST]" in line for line in products)
+
+
 def test_the_front_ends_lower_for_a_tpu():
     assert_lowers_for_tpu(jax.jit(scalogram.scalogram), shaped(2, 300))
     assert_lowers_for_tpu(orders._frame_power, shaped(4096), 4000, 0.002)
