@@ -73,7 +73,7 @@ class AlexNet(nn.Module):
     classes: int = 1000
     arithmetic: Arithmetic = Arithmetic()
     large_layers: ClassVar[tuple[str, ...]] = ("fc6", "fc7")
-    inference_batch: ClassVar[int] = 64  # Each batch reads all of those layers.
+    inference_batch: ClassVar[int] = 128  # Each batch reads all of those layers.
     feature_layers: ClassVar[tuple[str, str]] = ("fc6", "fc7")
 
     def __call__(self, images: jax.Array, *, train: bool = False) -> jax.Array:

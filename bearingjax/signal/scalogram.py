@@ -20,6 +20,7 @@ from bearingjax.cores import lanes, side_by_side
 from bearingjax.signal import wavelets
 
 SIDE = 227
+_SIGNALS_A_CALL = 8
 _PLANNING = threading.Lock()  # Two plans for one length would be compiled twice.
 _BAND = (0.52, 1.52)  # Relative to its peak; beyond this the wavelet is under 1e-3.
 _GROUP = 8  # Rows computed together: a CPU's vector of floats.
@@ -158,5 +159,9 @@ def scalogram(signals: jax.typing.ArrayLike, *, coloured: bool = True) -> jax.Ar
     if not (isinstance(signals, np.ndarray) and signals[..., 0].size > 1 and lanes() > 1):
         return images(signals)
     rows = np.asarray(signals).reshape(-1, signals.shape[-1])
-    found = np.stack(list(side_by_side(images, rows, len(rows))))
+    # Many signals go a few to a call. The last call is filled up, to spare a compilation.
+    each = _SIGNALS_A_CALL if len(rows) >= 8 * _SIGNALS_A_CALL else 1
+    starts = range(0, len(rows), each)
+    calls = (rows.take(range(at, at + each), 0, mode="clip") for at in starts)
+    found = np.concatenate(list(side_by_side(images, calls, len(starts))))[: len(rows)]
     return jax.device_put(found.reshape(*signals.shape[:-1], *found.shape[1:]))

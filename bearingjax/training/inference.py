@@ -10,10 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.special
 
-from bearingjax.cores import side_by_side
+from bearingjax.cores import lanes, side_by_side
 from bearingjax.training import devices, step
 from bearingjax.training.examples import Arrays, Examples
 from bearingjax.training.optimizers import Params
+
+_LEAST_TO_SHARE = 32
 
 
 def _batches(
@@ -21,8 +23,9 @@ def _batches(
 ) -> Iterator[Any]:
     """Finished batches, in order. The next ones are read and computed meanwhile."""
     count = len(examples.labels)
-    # A small set is padded to a power of two only, so that one window does not cost a batch.
-    size = devices.whole_batch(min(batch_size, 1 << (count - 1).bit_length()))
+    # A small set is shared among the lanes, and padded to a power of two only.
+    share = count if count <= _LEAST_TO_SHARE else max(-(-count // lanes()), _LEAST_TO_SHARE)
+    size = devices.whole_batch(min(batch_size, 1 << (share - 1).bit_length()))
 
     def inputs(first: int) -> tuple:
         table, rows = examples.stage(np.minimum(np.arange(first, first + size), count - 1))

@@ -67,8 +67,9 @@ def test_the_fast_image_is_within_two_levels_of_the_literal_one(count):
 
 
 @pytest.mark.parametrize("kind", [np.asarray, jax.numpy.asarray])
-def test_a_batch_gives_each_signal_s_own_image(kind):
-    signals = np.random.default_rng(0).normal(size=(2, 3, 300)).astype("f")
+@pytest.mark.parametrize("count", [3, 35])
+def test_a_batch_gives_each_signal_s_own_image(kind, count):
+    signals = np.random.default_rng(0).normal(size=(2, count, 300)).astype("f")
     alone = [[scalogram(each, coloured=False) for each in row] for row in signals]
     np.testing.assert_allclose(scalogram(kind(signals), coloured=False), alone, atol=1e-5)
 
