@@ -18,7 +18,7 @@ class _Linear(ClassifierMixin, BaseEstimator):
         self.C = C
         self.class_weight = class_weight
 
-    def _solver(self) -> Any:
+    def _solve(self, X: np.ndarray, y: np.ndarray) -> Any:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -28,7 +28,7 @@ class _Linear(ClassifierMixin, BaseEstimator):
         with warnings.catch_warnings():
             # On classes that overlap, the last digits converge slowly and change no answer.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            solver = self._solver().fit(scaler.transform(X), y)
+            solver = self._solve(scaler.transform(X), y)
         self.classes_ = solver.classes_
         self.coef_ = solver.coef_ / scaler.scale_
         self.intercept_ = solver.intercept_ - self.coef_ @ scaler.mean_
@@ -56,14 +56,16 @@ class LinearSVM(_Linear):
     Its probabilities are a softmax of the margins: they rank well but are not calibrated.
     """
 
-    def _solver(self) -> LinearSVC:
+    def _solve(self, X: np.ndarray, y: np.ndarray) -> Any:
         return LinearSVC(
             C=self.C, loss="hinge", class_weight=self.class_weight, max_iter=5000, random_state=0
-        )
+        ).fit(X, y)
 
 
 class Logistic(_Linear):
     """Multinomial logistic regression."""
 
-    def _solver(self) -> LogisticRegression:
-        return LogisticRegression(C=self.C, class_weight=self.class_weight, max_iter=1000)
+    def _solve(self, X: np.ndarray, y: np.ndarray) -> Any:
+        # Weighting every example by C is the same as the argument, which scikit-learn is dropping.
+        solver = LogisticRegression(class_weight=self.class_weight, max_iter=1000)
+        return solver.fit(X, y, sample_weight=np.full(len(y), float(self.C)))

@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax.experimental.xla_metadata import set_xla_metadata
 
-_FAST_ON_CPU_SINCE = (0, 10)  # JAX 0.7 trains more slowly in bfloat16.
+# On a CPU, JAX 0.7 is slower in bfloat16, and folds transpositions across `_fenced`.
+_RECENT_JAX = jax.__version_info__ >= (0, 10)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,7 +101,8 @@ def _fenced(x: jax.Array) -> jax.Array:
 
 def _matrix(operand: jax.Array) -> jax.Array:
     # By way of a vector, or XLA would widen an operand that had been transposed.
-    return number(operand.ravel()).reshape(-1, operand.shape[-1])
+    matrix = number(operand.ravel()).reshape(-1, operand.shape[-1])
+    return matrix if _RECENT_JAX else matrix.astype(jnp.float32)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -125,5 +127,4 @@ _dense.defvjp(lambda *arguments: (_dense(*arguments), arguments[2:]), _dense_bac
 @functools.cache
 def _cpu_multiplies_bfloat16() -> bool:
     flags = Path("/proc/cpuinfo")
-    recent = jax.__version_info__ >= _FAST_ON_CPU_SINCE
-    return recent and flags.exists() and "avx512_bf16" in flags.read_text()
+    return _RECENT_JAX and flags.exists() and "avx512_bf16" in flags.read_text()

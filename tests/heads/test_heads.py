@@ -8,7 +8,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from bearingjax.heads import LinearSVM, SparseAutoencoder, autoencoder, load_head, save_head, scg
+from bearingjax.heads import (
+    LinearSVM,
+    Logistic,
+    SparseAutoencoder,
+    autoencoder,
+    load_head,
+    save_head,
+    scg,
+)
 
 
 def features(classes=3, size=600):
@@ -64,3 +72,13 @@ def test_conjugate_gradients_follow_rosenbrock_s_valley_and_then_stay():
 
     found, _ = jax.jit(lambda w: scg.minimise(valley, w, 2500))(jnp.array([-1.2, 1.0]))
     np.testing.assert_allclose(found, 1, atol=1e-3)
+
+
+@pytest.mark.parametrize("strength", [0.01, 1.0])
+def test_logistic_regression_minimises_its_penalised_loss(strength):
+    rng = np.random.default_rng(0)
+    X = StandardScaler().fit_transform(rng.normal(size=(80, 4)))
+    y = (X[:, 0] + rng.normal(size=80) > 0.5).astype(int)
+    head = Logistic(strength, "balanced").fit(X, y)
+    errors = (y - head.predict_proba(X)[:, 1]) * 40 / np.bincount(y)[y]
+    np.testing.assert_allclose(head.coef_[0], strength * errors @ X, atol=0.02 * strength)

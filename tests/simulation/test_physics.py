@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 import scipy.signal
-from sklearn.linear_model import LogisticRegression
 
 from bearingjax import InputError, geometry
+from bearingjax.heads import Logistic
 from bearingjax.simulation import population, rigs
 from tests.rigs import RATE_HZ, SOURCE, TARGET, waveform
 
@@ -54,7 +54,7 @@ def test_level_alone_does_not_separate_the_built_in_classes():
     levels = np.log([catalogue.load(each).signals.std(1) for each in chosen])
     labels = [each.label for each in chosen]
     assert min(labels.count(label) for label in set(labels)) >= 8
-    assert LogisticRegression(C=100).fit(levels, labels).score(levels, labels) < 0.75
+    assert Logistic(C=100).fit(levels, labels).score(levels, labels) < 0.75
 
 
 def test_random_machines_are_repeatable_finite_and_varied():
