@@ -37,8 +37,7 @@ class Arithmetic:
         return "bfloat16" if self.half else "float32"
 
     @property
-    def copies_weights(self) -> bool:
-        """Whether products read rounded copies of the weights, and never the weights themselves."""
+    def half_on_cpu(self) -> bool:
         return self.half and not self.accelerated
 
     def operand(self, x: jax.Array) -> jax.Array:

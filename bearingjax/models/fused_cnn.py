@@ -43,7 +43,7 @@ class WideDense(nn.Module):
     @nn.nowrap
     def _product(self, kernel: jax.Array, features: jax.Array) -> jax.Array:
         pieces = 1
-        if self.arithmetic.half and not self.arithmetic.accelerated:
+        if self.arithmetic.half_on_cpu:
             # The product is padded to 16 columns. A small batch fills them with pieces of its rows.
             pieces = max(16 >> (len(features) - 1).bit_length(), 1)
         left, right = (each.reshape(len(each) * pieces, -1) for each in (kernel, features))

@@ -69,7 +69,7 @@ def train_steps(
 
         (value, logits), gradients = jax.value_and_grad(loss, has_aux=True)(params)
         rate = stretch.learning_rates[index]
-        if not _arithmetic(model).copies_weights:
+        if not _arithmetic(model).half_on_cpu:  # There, products read only copies of the weights.
             rate = _after(gradients, rate)
         optimizer = make_optimizer(rule, params, rate, stretch.l2)
         updates, moments = optimizer.update(gradients, moments, params)
