@@ -56,15 +56,21 @@ class Dense(nn.Module):
         return self.arithmetic.dense(x, kernel) + self.param("bias", nn.initializers.zeros, (4096,))
 
 
-def _convolutions(network: "AlexNet", images: jax.Array) -> jax.Array:
+def _convolution(network: "AlexNet", name: str, x: jax.Array) -> jax.Array:
+    return nn.relu(Convolution(*_CONVOLUTIONS[name], network.arithmetic, name=name)(x))
+
+
+def _early(network: "AlexNet", images: jax.Array) -> jax.Array:
     x = images[..., ::-1].astype(jnp.float32) - jnp.array(_MEAN_BGR)
-    for name, sizes in _CONVOLUTIONS.items():
-        x = nn.relu(Convolution(*sizes, network.arithmetic, name=name)(x))
-        if name in ("conv1", "conv2"):
-            x = _local_response(x)
-        if name in ("conv1", "conv2", "conv5"):
-            x = max_pool(x, 0, network.arithmetic)
-    return x.transpose(0, 3, 1, 2).reshape(len(x), -1)
+    for name in ("conv1", "conv2"):
+        x = max_pool(_local_response(_convolution(network, name, x)), 0, network.arithmetic)
+    return x
+
+
+def _late(network: "AlexNet", x: jax.Array) -> jax.Array:
+    for name in ("conv3", "conv4", "conv5"):
+        x = _convolution(network, name, x)
+    return max_pool(x, 0, network.arithmetic).transpose(0, 3, 1, 2).reshape(len(x), -1)
 
 
 class AlexNet(nn.Module):
@@ -82,7 +88,7 @@ class AlexNet(nn.Module):
     @nn.compact
     def layers(self, images: jax.Array, *, train: bool = False) -> dict[str, jax.Array]:
         """Both feature layers before their ReLU, the last layer's input, and the logits."""
-        x, found = in_pieces(self, _convolutions, images), {}
+        x, found = in_pieces(self, _early, _late, images), {}
         for name in self.feature_layers:
             found[name] = Dense(self.arithmetic, name=name)(x)
             x = nn.Dropout(0.5, deterministic=not train)(nn.relu(found[name]))

@@ -13,17 +13,25 @@ import jax
 import jax.numpy as jnp
 
 from bearingjax.cores import from_pieces, to_pieces
+from bearingjax.models import winograd
 from bearingjax.models.arithmetic import Arithmetic, stored
 
-_IMAGES_A_CORE = 2
+# Images to a core: large maps must stay in its cache, whereas small ones must share large kernels.
+_EARLY, _LATE = 1, 16
+
+_Layers = Callable[[Any, jax.Array], Any]
 
 
-def in_pieces(module: Any, layers: Callable[[Any, jax.Array], Any], images: jax.Array) -> Any:
-    """`layers(module, images)`, in pieces that stay in a CPU's cache."""
-    if module.arithmetic.accelerated or module.is_initializing():
-        return layers(module, images)
-    scan = nn.scan(lambda own, _, piece: (None, layers(own, piece)), variable_broadcast="params")
-    return jax.tree.map(from_pieces, scan(module, None, to_pieces(images, _IMAGES_A_CORE))[1])
+def in_pieces(module: Any, early: _Layers, late: _Layers, images: jax.Array) -> Any:
+    """`late(module, early(module, images))`, in pieces that suit a CPU's cache."""
+
+    def run(layers: _Layers, x: jax.Array, each_core: int) -> Any:
+        if module.arithmetic.accelerated or module.is_initializing():
+            return layers(module, x)
+        scan = nn.scan(lambda own, _, part: (None, layers(own, part)), variable_broadcast="params")
+        return jax.tree.map(from_pieces, scan(module, None, to_pieces(x, each_core))[1])
+
+    return run(late, run(early, images, _EARLY), _LATE)
 
 
 def convolve(
@@ -43,7 +51,9 @@ def convolve(
     if stride > 1 and len(kernel) > 3:
         (x, kernel), stride, pad = _unstrided(x, kernel, stride, pad), 1, 0
     pairs = zip(jnp.split(x, groups, -1), jnp.split(kernel, groups, -1), strict=True)
-    return jnp.concatenate([_by_product(arithmetic, stride, pad, *pair) for pair in pairs], -1)
+    if stride == 1:
+        return jnp.concatenate([_by_strips(arithmetic, pad, *pair) for pair in pairs], -1)
+    return jnp.concatenate([_by_patches(arithmetic, stride, pad, *pair) for pair in pairs], -1)
 
 
 def padded(x: jax.Array, before: int, after: int) -> jax.Array:
@@ -71,59 +81,70 @@ def _unstrided(x: jax.Array, kernel: jax.Array, stride: int, pad: int) -> tuple[
     return blocks(x, side, pad), jnp.moveaxis(blocks(jnp.moveaxis(kernel, 3, 0), size, 0), 0, 3)
 
 
-def _patches(x: jax.Array, size: int, stride: int, pad: int) -> jax.Array:
-    """`[batch, row, column, size * size * channel]`."""
-    rows = jnp.concatenate(shifted(padded(x, pad, pad), size, stride, 2), -1)
-    patches = jnp.stack(shifted(rows, size, stride, 1), -2)  # XLA fuses this, but not a joining.
-    return patches.reshape(*patches.shape[:3], -1)
-
-
-def _winograd(arithmetic: Arithmetic, x: jax.Array, kernel: jax.Array) -> jax.Array:
-    """A padded 3 × 3 convolution by Winograd's F(2, 3): 16 products, not 36, for 2 × 2 outputs."""
-    batch, side, _, channels = x.shape
-    tiles = -(-side // 2)
-    x = padded(x, 1, 2 * tiles + 1 - side)
-    for axis in (1, 3):
-        a, b, c, d = shifted(x, 4, 2, axis)
-        x = jnp.stack([a - c, b + c, c - b, b - d])
-        x = stored(x if axis == 1 else arithmetic.operand(x))
-    for axis in (0, 1):
-        a, b, c = jnp.unstack(kernel, axis=axis)
-        kernel = jnp.stack([a, (a + b + c) / 2, (a - b + c) / 2, c])
-    pairs = x.reshape(16, -1, channels), kernel.reshape(16, channels, -1)
-    y = jax.vmap(arithmetic.product)(*pairs).reshape(4, 4, batch, tiles, tiles, -1)
-    for axis in (4, 2):
-        a, b, c, d = y
-        y = stored(jnp.stack([a + b + c, b - c - d], axis))
-    return y.reshape(batch, 2 * tiles, 2 * tiles, -1)[:, :side, :side]
+def _gathered(x: jax.Array, size: int, stride: int, axis: int) -> jax.Array:
+    """The taps along `axis`, side by side in the last one."""
+    taps = jnp.stack(shifted(x, size, stride, axis), -2)  # XLA fuses this, but not a joining.
+    return taps.reshape(*taps.shape[:-2], -1)
 
 
 def _matrix(x: jax.Array) -> jax.Array:
     return x.reshape(-1, x.shape[-1])
 
 
+def _strips(arithmetic: Arithmetic, plan: winograd.Plan, x: jax.Array, pad: int) -> jax.Array:
+    """`[point, batch * strip * column, size * channel]`."""
+    x = stored(jnp.pad(x, ((0, 0), (pad, pad + plan.spare), (pad, pad), (0, 0))))
+    x = winograd.mix(plan.inputs, shifted(x, len(plan.inputs), plan.height, 1))
+    return jax.vmap(_matrix)(_gathered(stored(arithmetic.operand(x)), plan.size, 1, 3))
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def _by_strips(arithmetic: Arithmetic, pad: int, x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """At stride 1: Winograd's filtering down the image, and patches across it."""
+    side = x.shape[1] + 2 * pad - len(kernel) + 1
+    plan = winograd.plan(side, len(kernel))
+    kernel = jax.vmap(_matrix)(winograd.mix(plan.taps, kernel))
+    y = jax.vmap(arithmetic.product)(_strips(arithmetic, plan, x, pad), kernel)
+    y = y.reshape(len(y), len(x), -1, side, y.shape[-1])
+    return jax.lax.collapse(stored(winograd.mix(plan.outputs, y, 2)), 1, 3)[:, :side]
+
+
+def _strips_backward(arithmetic: Arithmetic, pad: int, saved: tuple, change: jax.Array) -> tuple:
+    x, kernel = saved
+    by_x = _by_strips(arithmetic, len(kernel) - 1 - pad, change, kernel[::-1, ::-1].swapaxes(2, 3))
+    plan = winograd.plan(change.shape[1], len(kernel))
+    change = stored(jnp.pad(change, ((0, 0), (0, plan.spare), (0, 0), (0, 0))))
+    change = winograd.mix(plan.outputs.T, shifted(change, plan.height, plan.height, 1))
+    change = jax.vmap(_matrix)(stored(arithmetic.operand(change)))
+    by_points = jax.vmap(arithmetic.product)(change.mT, _strips(arithmetic, plan, x, pad))
+    return by_x, stored(winograd.mix(plan.taps.T, by_points)).mT.reshape(kernel.shape)
+
+
+_by_strips.defvjp(lambda *arguments: (_by_strips(*arguments), arguments[2:]), _strips_backward)
+
+
+def _patches(x: jax.Array, size: int, stride: int, pad: int) -> jax.Array:
+    """`[batch, row, column, size * size * channel]`."""
+    rows = jnp.concatenate(shifted(padded(x, pad, pad), size, stride, 2), -1)
+    return _gathered(rows, size, stride, 1)
+
+
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1, 2))
-def _by_product(
+def _by_patches(
     arithmetic: Arithmetic, stride: int, pad: int, x: jax.Array, kernel: jax.Array
 ) -> jax.Array:
-    if (len(kernel), stride, pad) == (3, 1, 1):
-        return _winograd(arithmetic, x, kernel)
     patches = _patches(arithmetic.operand(x), len(kernel), stride, pad)
     return arithmetic.product(patches, _matrix(kernel))
 
 
-def _backward(
+def _patches_backward(
     arithmetic: Arithmetic, stride: int, pad: int, saved: tuple, change: jax.Array
-) -> tuple[jax.Array, jax.Array]:
+) -> tuple:
     x, kernel = saved
     cut = functools.partial(_patches, size=len(kernel), stride=stride, pad=pad)
+    (by_x,) = jax.vjp(cut, x)[1](arithmetic.product(change, _matrix(kernel), turned=True))
     by_kernel = arithmetic.product(_matrix(change).T, _matrix(cut(arithmetic.operand(x))))
-    if stride > 1:
-        (by_x,) = jax.vjp(cut, x)[1](arithmetic.product(change, _matrix(kernel), turned=True))
-    else:
-        turned = kernel[::-1, ::-1].swapaxes(2, 3)
-        by_x = _by_product(arithmetic, 1, len(kernel) - 1 - pad, change, turned)
     return by_x, by_kernel.T.reshape(kernel.shape)
 
 
-_by_product.defvjp(lambda *arguments: (_by_product(*arguments), arguments[3:]), _backward)
+_by_patches.defvjp(lambda *arguments: (_by_patches(*arguments), arguments[3:]), _patches_backward)

@@ -39,21 +39,29 @@ class NormalisedConv(nn.Module):
         return y + (bias - mean * gain)
 
 
-def _convolutions(network: "ResNet18", images: jax.Array) -> dict[str, jax.Array]:
-    convolution = functools.partial(NormalisedConv, network.arithmetic)
+def _stage(network: "ResNet18", stage: int, x: jax.Array) -> jax.Array:
+    convolution = functools.partial(NormalisedConv, network.arithmetic, 32 << stage)
+    for block in range(2):
+        name, stride = f"layer{stage}_{block}", 2 if stage > 1 and block == 0 else 1
+        y = nn.relu(convolution(3, stride, name=f"{name}_conv1")(x))
+        y = convolution(3, name=f"{name}_conv2")(y)
+        if stride > 1:
+            x = convolution(1, stride, name=f"{name}_downsample_0")(x)
+        x = nn.relu(x + y)
+    return x
+
+
+def _early(network: "ResNet18", images: jax.Array) -> jax.Array:
     x = (images.astype(jnp.float32) / 255 - jnp.array(_MEAN)) / jnp.array(_STD)
-    x = max_pool(nn.relu(convolution(64, 7, 2, name="conv1")(x)), 1, network.arithmetic)
+    x = nn.relu(NormalisedConv(network.arithmetic, 64, 7, 2, name="conv1")(x))
+    return _stage(network, 2, _stage(network, 1, max_pool(x, 1, network.arithmetic)))
+
+
+def _late(network: "ResNet18", x: jax.Array) -> dict[str, jax.Array]:
     found = {}
-    for stage, filters in enumerate((64, 128, 256, 512), 1):
-        for block in range(2):
-            name, stride = f"layer{stage}_{block}", 2 if stage > 1 and block == 0 else 1
-            y = nn.relu(convolution(filters, 3, stride, name=f"{name}_conv1")(x))
-            y = convolution(filters, 3, name=f"{name}_conv2")(y)
-            if stride > 1:
-                x = convolution(filters, 1, stride, name=f"{name}_downsample_0")(x)
-            x = nn.relu(x + y)
-        if f"layer{stage}" in network.feature_layers:
-            found[f"layer{stage}"] = x.mean(2).reshape(len(x), -1)
+    for stage in (3, 4):
+        x = _stage(network, stage, x)
+        found[f"layer{stage}"] = x.mean(2).reshape(len(x), -1)
     return found | {"embedding": x.mean((1, 2))}
 
 
@@ -74,7 +82,7 @@ class ResNet18(nn.Module):
         A feature layer is averaged along time only, since a row's height is its frequency.
         That leaves 3,840 and 4,096 features, much as AlexNet's fc6 and fc7 have.
         """
-        found: dict[str, jax.Array] = in_pieces(self, _convolutions, images)
+        found: dict[str, jax.Array] = in_pieces(self, _early, _late, images)
         return found | {"logits": nn.Dense(self.classes, name="output")(found["embedding"])}
 
 

@@ -164,7 +164,9 @@ def _stretches(
     steps = math.ceil(count / size)
     order = np.full((math.ceil(steps / length) * length, size), -1)
     order.flat[:count] = rng.permutation(count)
-    order = np.pad(order, ((0, 0), (0, devices.whole_batch(size) - size)), constant_values=-1)
+    # A CPU takes images in equal pieces, which a batch of 113 would not have.
+    padded = devices.whole_batch(size + -size % 8 if length == 1 and size > 16 else size)
+    order = np.pad(order, ((0, 0), (0, padded - size)), constant_values=-1)
     frequency = np.bincount(train.labels)
     class_weights = count / np.count_nonzero(frequency) / np.maximum(frequency, 1)
     labels = train.labels[order].astype(np.int32)

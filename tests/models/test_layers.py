@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from bearingjax.models import arithmetic
+from bearingjax.models import arithmetic, winograd
 from bearingjax.models.arithmetic import Arithmetic
 from bearingjax.models.convolution import convolve
 from bearingjax.models.pooling import max_pool
@@ -89,3 +89,14 @@ def test_bfloat16_is_chosen_only_where_it_is_faster_or_asked_for(monkeypatch, na
     monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
     chosen = [Arithmetic.choose(each).half for each in ("auto", "float32", "bfloat16")]
     assert chosen == [native, False, True]
+
+
+@pytest.mark.parametrize("size", [3, 4, 5])
+@pytest.mark.parametrize("length", [1, 8, 13, 27, 114])
+def test_strips_equal_a_correlation_and_amplify_rounding_little(size, length):
+    plan, rng = winograd.plan(length, size), np.random.default_rng(length)
+    kernel, samples = rng.normal(size=size), rng.normal(size=plan.height + size - 1)
+    strip = plan.outputs @ ((plan.taps @ kernel) * (plan.inputs @ samples))
+    np.testing.assert_allclose(strip, np.correlate(samples, kernel), atol=1e-12)
+    variance = plan.outputs**2 @ ((plan.taps**2).sum(1) * (plan.inputs**2).sum(1))
+    assert np.sqrt(variance.mean() / size) < 4
