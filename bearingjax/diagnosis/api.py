@@ -75,7 +75,7 @@ def _matched(
     orders: bearings.Orders,
 ) -> dict[str, Spectra]:
     if reason := doubts.obstacle(healthy, orders):
-        raise InputError(f"The baseline {healthy.file} cannot be used. {reason}")
+        raise InputError(f"The baseline ({healthy.file}) cannot be used. {reason}")
     if (
         len(healthy.axes) != len(measurement.axes)
         or abs(healthy.rate_hz / measurement.rate_hz - 1) > 0.02

@@ -96,6 +96,7 @@ def fit(
             facts["kept"] = epoch
         elif row["validation_accuracy"] >= max(each["validation_accuracy"] for each in history):
             facts["kept"], best = epoch, latest
+        latest = {}  # A copy of all weights need not outlive its epoch.
         facts["seconds"] = earlier_seconds + time.perf_counter() - started
         bar.set_postfix(loss=f"{row['loss']:.3f}", refresh=False)
         if progress and epoch < settings.epochs:
