@@ -63,6 +63,7 @@ class Dataset:
     rate_hz: float
     channels: tuple[str, ...]
     classes: tuple[str, ...]
+    digests: tuple[str, ...]  # Of each recording's samples.
     fingerprint: str
     notes: Sequence[str]
 
@@ -161,6 +162,7 @@ def load(
         min(rates),
         kept[0].channels,
         tuple(classes),
+        tuple(seen),
         fingerprint.hexdigest(),
         notes,
     )

@@ -284,3 +284,12 @@ def folds(
                 "Lower baseline.folds, or use a shorter window."
             )
         yield train[rest], train[held]
+
+
+def kind_of_folds(
+    dataset: Dataset, split: Split, found: Sequence[tuple[WindowSet, WindowSet]]
+) -> str:
+    """The split's own kind, or "time" if some unit lies on both sides of a fold."""
+    names = units(dataset, split.kind)
+    shared = any(set(names[rest.recording]) & set(names[held.recording]) for rest, held in found)
+    return "time" if shared and split.kind != "window" else split.kind

@@ -79,9 +79,9 @@ class Model:
 
     @property
     def own_orders(self) -> geometry.Orders | None:
-        """The orders that the model was trained with, if all its bearings were much alike."""
+        """The orders that the model was trained with, if they differ only by rounding."""
         known = np.array(self.facts["orders"])
-        alike = len(known) and np.ptp(known[:, 1]) <= 0.02 * known[0, 1]
+        alike = len(known) and np.ptp(known[:, 1]) <= 0.002 * known[0, 1]
         return geometry.Orders(*known[0].tolist()) if alike else None
 
     def predict(
@@ -96,8 +96,10 @@ class Model:
         """The verdict on a file or an array. A manifest beside a file fills in the gaps."""
         listed = _listed(Path(source)) if isinstance(source, str | os.PathLike) else Recording("")
         contents = contents_of(source)
-        names = as_names(channels) or listed.channels
-        chosen = self._channels(contents, names)
+        # A manifest's order is not the model's if data.sensors picked from it, as it may have
+        # for a model that does not say.
+        ordered = bool(as_names(channels)) or not self.facts.get("picked", True)
+        chosen = self._channels(contents, as_names(channels) or listed.channels, ordered)
         signals, rate_hz = contents.waveform(chosen, listed.rate_hz if rate_hz is None else rate_hz)
         flaws = {each.name: find_flaws(each.values) for each in chosen}
         notes = [f"{name}: {text}" for name, found in flaws.items() for text in found.values()]
@@ -128,10 +130,10 @@ class Model:
             contents.file, verdict, probabilities, used, starts / own_hz, shares, tuple(notes)
         )
 
-    def _channels(self, contents: Contents, names: Sequence[str]) -> list[Channel]:
+    def _channels(self, contents: Contents, names: Sequence[str], ordered: bool) -> list[Channel]:
         trained = self.facts["channels"]
         offered = contents.select(names) if names else contents.with_role("sensor")
-        if names and len(offered) == len(trained):
+        if names and ordered and len(offered) == len(trained):
             return offered
         # Names often carry a run's number, as X105_DE_time does, so that is ignored next.
         for spell in (bare_name, lambda name: re.sub(r"^x\d+_", "", bare_name(name))):
@@ -181,7 +183,7 @@ class Model:
         starts = np.arange(0, length - window + 1, stride)
         windows = WindowSet(np.zeros_like(starts), starts)
         if facts["kind"] == "windows":
-            examples = Windows(data, windows, window, self.scaling)
+            examples = Windows(data, windows, window, self.scaling, resident=False)
             return starts, inference.probabilities(self._network, self._weights, examples)
         source = Source(data, np.array([window]), math.inf, 0)
         segments = Segments.of(windows, source.lengths, len(data.channels))

@@ -127,6 +127,7 @@ def scores(evaluations: Sequence[Evaluation], *, folded: bool = False) -> Sectio
 
 
 def costs(evaluations: Sequence[Evaluation], device: str) -> Section:
+    """`device` is the one that the run began on, for evaluations that name none."""
     rows = [
         [
             *key,
@@ -139,7 +140,8 @@ def costs(evaluations: Sequence[Evaluation], device: str) -> Section:
         if each[0]["history"]
     ]
     header = ["Test", "Variant", "Trainable parameters", "Seconds", "ms a step", "Epoch kept"]
-    caption = f"Training on {device}. Seconds include validation and compilation."
+    used = dict.fromkeys(each.get("device", device) for each in evaluations if each["history"])
+    caption = f"Training on {', then '.join(used)}. Seconds include validation and compilation."
     return Section("Cost", [Table(caption, header, rows)] if rows else [])
 
 

@@ -1,6 +1,7 @@
 """The first paper's baseline study: test share × epochs × L2, with cross-validation."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -39,9 +40,10 @@ def run(config: ConfigDict, folder: RunFolder, catalogue: Catalogue | None) -> N
     trainer, source = Trainer(study), config.data.source
     for (seed, share), (split, folds) in divisions.items():
         study.save_split(f"test_share_{share}-seed{seed}", split)
+        group = _heading(share, [divisions[each, share][0] for each in inputs.seeds(config)])
         for epochs, l2 in itertools.product(grid.epochs, grid.l2):
             cell = {"test_share": share, "epochs": epochs, "l2": l2}
-            group, title = f"{share:.0%} held out", f"{epochs} epochs, L2 {l2:g}"
+            title = f"{epochs} epochs, L2 {l2:g}"
             job = Job("source", source, source, seed, group, title, cell)
             if not study.is_done(job):
                 settings = study.settings(seed, epochs=epochs, l2=l2, keep="last")
@@ -51,6 +53,13 @@ def run(config: ConfigDict, folder: RunFolder, catalogue: Catalogue | None) -> N
     sections.append(report.costs(results, folder.run["device"]))
     sections += [published.baseline(results)] if data.kind == "paderborn" else []
     study.report(f"Baseline at {source}", sections + report.details(results))
+
+
+def _heading(share: float, divisions: list[splits.Split]) -> str:
+    """Units are held out whole, so a few of them cannot meet every share."""
+    held = np.mean([len(each.test) / (len(each.test) + len(each.train)) for each in divisions])
+    near = divisions[0].kind in ("time", "window") or abs(held - share) < 0.05
+    return f"{share:.0%} held out" if near else f"{held:.0%} held out ({share:.0%} asked)"
 
 
 def _train_cell(
@@ -69,7 +78,10 @@ def _train_cell(
             folder.finish(name, record := {"history": fit.history})
         histories.append(record["history"])
     final = [history[-1]["validation_accuracy"] for history in histories]
-    columns = {"cv_accuracy": np.mean(final), "cv_accuracy_std": np.std(final)} if final else {}
+    columns: dict[str, Any] = {}
+    if final:
+        columns = {"cv_accuracy": np.mean(final), "cv_accuracy_std": np.std(final)}
+        columns["cv_split"] = splits.kind_of_folds(trainer.data, split, folds)
     params = trainer.fresh(job.seed)
     trainer.train(job, params, split, settings, columns=columns, extras={"folds": histories})
 
@@ -78,11 +90,13 @@ def _cross_validation(results: list[dict]) -> Section:
     if not (folds := results[0]["folds"]):
         return Section("Cross-validation", [])
     table = Table(
-        "Validation accuracy in % after the last epoch, inside the training part.",
-        ["Test", "Variant", "Seed", *(f"Fold {n + 1}" for n in range(len(folds))), "Mean"],
+        "Validation accuracy in % after the last epoch, inside the training part. Where its units "
+        "are too few, the folds divide them in time, which cannot show unseen bearings.",
+        ["Test", "Variant", "Seed", "Split", *(f"Fold {n + 1}" for n in range(len(folds))), "Mean"],
         [
             [
                 *(each["group"], each["title"], each["row"]["seed"]),
+                each["row"].get("cv_split", ""),
                 *(f"{100 * history[-1]['validation_accuracy']:.1f}" for history in each["folds"]),
                 report.percent([each], "cv_accuracy"),
             ]

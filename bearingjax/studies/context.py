@@ -16,7 +16,7 @@ from bearingjax.data.splits import Split, WindowSet
 from bearingjax.evaluation import metrics, page, report
 from bearingjax.studies.config import flatten
 from bearingjax.studies.run_folder import RunFolder
-from bearingjax.training import checkpoints
+from bearingjax.training import checkpoints, devices
 from bearingjax.training.loop import Fit, Settings
 from bearingjax.training.progress import Progress
 
@@ -136,6 +136,7 @@ class Study:
                 "rate_hz": data.rate_hz,
             }
             shared |= {"simulated": data.kind == "simulated"}
+            shared["picked"] = bool(self.config.data.sensors)
             speeds = {each.rpm for each in data.recordings if each.condition == job.target}
             orders = {each.orders for each in data.recordings}
             shared["rpm"] = sorted(filter(None, speeds))
@@ -143,11 +144,13 @@ class Study:
             origin = {"variant": job.variant, "condition": job.target, "seed": job.seed}
             checkpoints.save(self.folder.path / "models" / job.name, tree, shared | origin | facts)
 
+    def lacks_model(self, job: Job) -> bool:
+        return self.keeps_model(job) and not (self.folder.path / "models" / job.name).exists()
+
     def is_done(self, job: Job, *, has_model: bool = True) -> bool:
         """Whether an earlier attempt finished `job`. If so, its result is taken over."""
         record = self.folder.finished(job.name)
-        lost = not (self.folder.path / "models" / job.name).exists()
-        if record is None or (has_model and self.keeps_model(job) and lost):
+        if record is None or (has_model and self.lacks_model(job)):
             return False
         self._announce(record)
         return True
@@ -189,6 +192,7 @@ class Study:
             "bearings": self._by_bearing(test, classes),
             "history": fit.history if fit else [],
             "kept_epoch": fit.kept_epoch if fit else 0,
+            "device": devices.described(),
         }
         self._save_predictions(job, test, classes)
         if fit:

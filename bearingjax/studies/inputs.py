@@ -9,7 +9,7 @@ from ml_collections import ConfigDict
 
 from bearingjax.data import dataset
 from bearingjax.data.dataset import Dataset
-from bearingjax.data.recording import Catalogue
+from bearingjax.data.recording import Catalogue, Recording
 from bearingjax.data.splits import Cut
 from bearingjax.errors import InputError
 from bearingjax.models import compact
@@ -82,6 +82,8 @@ def load(config: ConfigDict, catalogue: Catalogue, conditions: Sequence[str]) ->
             f"The recordings of {', '.join(conditions)} are all of one class. Training needs two "
             "or more; for a verdict without labels, use bearingjax diagnose."
         )
+    if config.model.name == "compact":
+        _check_cues([each for each in catalogue.recordings if each.condition in conditions])
     memory_bytes = config.data.memory_mb << 20
     data = dataset.load(
         catalogue, conditions, sensors=config.data.sensors, memory_bytes=memory_bytes
@@ -93,6 +95,17 @@ def load(config: ConfigDict, catalogue: Catalogue, conditions: Sequence[str]) ->
     for note in data.notes:
         _log.info("%s", note)
     return data
+
+
+def _check_cues(recordings: Sequence[Recording]) -> None:
+    """The compact network is told these, and would learn labels from which of them are missing."""
+    for field, name in (("rpm", "rpm"), ("orders", "fault orders")):
+        blank = [each.file for each in recordings if not getattr(each, field)]
+        if 0 < len(blank) < len(recordings):
+            raise InputError(
+                f"{blank[0]} has no {name}, but other recordings do, and the gaps could give "
+                f"labels away. Give the {name} for all recordings, healthy ones too, or for none."
+            )
 
 
 def load_conditions(config: ConfigDict, catalogue: Catalogue) -> Dataset:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,11 @@ from bearingjax.training.optimizers import Params
 
 @dataclasses.dataclass(frozen=True)
 class Network:
-    """Weights, and the scaling that they were trained with."""
+    """Weights, the scaling that they were trained with, and what they saw in an earlier run."""
 
     params: Params
     scaling: Scaling
+    seen: Sequence[list[Any]] = ()
 
 
 class Trainer:
@@ -77,7 +79,7 @@ class Trainer:
         return self.conclude(job, Network(fit.params, scaling), split, fit, **recorded)
 
     def by_steps(self, seed: int, split: Split) -> loop.Settings:
-        """Cosine decay over about 600 steps, whatever the data's size, unless epochs are set."""
+        """Cosine decay over about 600 steps, or five epochs if more, unless epochs are set."""
         epochs = self.config.train.epochs or max(5, round(20_000 / len(split.train)))
         return self.study.settings(seed, epochs=epochs, schedule="cosine")
 
@@ -87,9 +89,9 @@ class Trainer:
             "network": self.config.model.name,
             "window": self.window,
             "stride": self.config.data.stride,
-            "scaling": network.scaling,
+            "scaling": [each[self.sensors] for each in network.scaling],
             "channels": self.data.channels[self.sensors],
-            "seen": self.reach(split.train + split.validation),
+            "seen": network.seen or self.reach(split.train + split.validation),
         }
         self.study.save_model(job, network.params, facts)
 
@@ -102,11 +104,11 @@ class Trainer:
         return network
 
     def reach(self, windows: WindowSet) -> list[list[Any]]:
-        """File, bearing, and the end of the last window in it, for each recording used."""
+        """File, bearing, the end of the last window, and digest, for each recording used."""
         ends = np.zeros(len(self.data.recordings), int)
         np.maximum.at(ends, windows.recording, windows.start + self.window)
-        pairs = zip(self.data.recordings, ends.tolist(), strict=True)
-        return [[recording.file, recording.bearing, end] for recording, end in pairs if end]
+        rows = zip(self.data.recordings, ends.tolist(), self.data.digests, strict=True)
+        return [[each.file, each.bearing, end, digest] for each, end, digest in rows if end]
 
     def stored(self, job: Job) -> Network:
         params, facts = checkpoints.load(self.study.folder.path / "models" / job.name)

@@ -61,7 +61,8 @@ def run(config: ConfigDict, folder: RunFolder, catalogue: Catalogue | None) -> N
     if catalogue:
         raise InputError("The pretrain recipe takes no data: it trains on the simulator alone.")
     folder.begin(flatten(config), {"kind": "simulated", "fingerprint": "simulator"})
-    if (record := folder.finished("order_net")) is None:
+    record = folder.finished("order_net")
+    if record is None or not (folder.path / "order_net.npz").exists():
         record = _train(config, folder)
         folder.finish("order_net", record)
     test = record["test"]

@@ -89,7 +89,7 @@ def run(config: ConfigDict, data: Dataset, folder: RunFolder) -> None:
 
 def _held_out(trainer: Trainer, job: Job, split: splits.Split) -> Outcome:
     folder, name = trainer.study.folder, f"{job.name}-answers"
-    if (record := folder.finished(name)) is None:
+    if (record := folder.finished(name)) is None or trainer.study.lacks_model(job):
         start = Network(trainer.fresh(job.seed), trainer.scaling(split.train))
         fit = trainer.fit(name, start, split, trainer.by_steps(job.seed, split))
         network = Network(fit.params, start.scaling)

@@ -15,7 +15,7 @@ from jax.experimental import multihost_utils
 from bearingjax.errors import InputError
 from bearingjax.models.arithmetic import Arithmetic
 from bearingjax.output import csv_text, write_whole
-from bearingjax.training import checkpoints
+from bearingjax.training import checkpoints, devices
 
 _PACKAGES = ("bearingjax", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "scikit-learn")
 _OWN_NAMES = ("results.csv", "report.html", "config.json", "models", "checkpoints", "figures")
@@ -50,13 +50,12 @@ class RunFolder:
 
     def begin(self, config: Mapping[str, Any], data: Mapping[str, Any]) -> None:
         """Starts a run, or resumes the one that is here if its config and data are the same."""
-        device = f"{jax.device_count()} × {jax.devices()[0].device_kind}"
         versions = {name: metadata.version(name) for name in _PACKAGES}
         self.run = {
             "format_version": checkpoints.FORMAT_VERSION,
             "config": json.loads(json.dumps(config), parse_constant=lambda _: "inf"),
             "data": dict(data),
-            "device": device,
+            "device": devices.described(),
             "auto_precision": Arithmetic.choose().precision,
             "versions": versions | {"python": platform.python_version()},
         }

@@ -3,9 +3,11 @@
 import dataclasses
 from pathlib import Path
 
+import jax
+import numpy as np
 from ml_collections import ConfigDict
 
-from bearingjax.data import splits
+from bearingjax.data import dataset, splits
 from bearingjax.data.recording import Catalogue
 from bearingjax.errors import InputError
 from bearingjax.evaluation import published, report
@@ -67,10 +69,20 @@ def _source_model(trainer: Trainer, split: splits.Split, seed: int) -> Network:
     job = Job("source", source, source, seed)
     own = split.of_condition(study.data, source)
     if study.is_done(job):
-        return trainer.stored(job)
+        return _unchanged(trainer.stored(job), job, trainer.config.transfer.source_run)
     if trainer.config.transfer.source_run:
         return trainer.conclude(job, _earlier_model(trainer, job, split), own, None)
     return trainer.train(job, trainer.fresh(seed), own, study.settings(seed))
+
+
+def _unchanged(source: Network, job: Job, source_run: str) -> Network:
+    """The stored source model, unless the run that it was taken from now holds another."""
+    path = Path(source_run).expanduser() / "models" / job.name
+    if source_run and path.exists():
+        ours, theirs = map(jax.tree.leaves, (source.params, checkpoints.load(path)[0]))
+        if not all(map(np.array_equal, ours, theirs)):
+            raise InputError(f"{path} changed since this run began. Use another --workdir.")
+    return source
 
 
 def _transfer(
@@ -126,16 +138,23 @@ def _earlier_model(trainer: Trainer, job: Job, split: splits.Split) -> Network:
                 f"The model in {earlier} has {key} {theirs}, but this run has {ours[key]}. "
                 "Use that run's settings, or leave transfer.source_run unset."
             )
+    if dataset.align("This run's data", data.channels, facts["channels"]):
+        raise InputError(
+            f"The model in {earlier} takes its sensors in another order. "
+            f"Set data.sensors={','.join(facts['channels'])}."
+        )
     if bool(facts["scaling"][0]) == (config.data.scaling == "window"):
         raise InputError(f"{earlier} scaled its windows differently. Use its data.scaling.")
-    ends = {file: end for file, _, end in facts["seen"]}
-    bearings = {bearing for _, bearing, _ in facts["seen"]} if split.kind == "bearing" else set()
+    # A recording is known by its name and, in case it has moved, by its digest where one is stored.
+    ends = {key: end for file, _, end, *digest in facts["seen"] for key in (file, *digest)}
+    bearings = {row[1] for row in facts["seen"]} if split.kind == "bearing" else set()
     for index, start in zip(split.test.recording, split.test.start, strict=True):
         recording = data.recordings[index]
-        seen = start < ends.get(recording.file, 0) or recording.bearing in bearings
+        end = max(ends.get(recording.file, 0), ends.get(data.digests[index], 0))
+        seen = start < end or recording.bearing in bearings
         if seen and split.kind != "window":
             raise InputError(
                 f"The model in {earlier} was trained on data that this run tests on "
                 f"({recording.file}). Use that run's data.split and shares."
             )
-    return Network(params, Scaling(*map(tuple, facts["scaling"])))
+    return Network(params, Scaling(*map(tuple, facts["scaling"])), facts["seen"])

@@ -19,6 +19,10 @@ def accelerated() -> bool:
     return jax.default_backend() != "cpu"
 
 
+def described() -> str:
+    return f"{jax.device_count()} × {jax.devices()[0].device_kind}"
+
+
 def whole_batch(batch_size: int) -> int:
     """`batch_size` rounded up to divide among the devices; the extra rows get no weight."""
     return math.ceil(batch_size / jax.device_count()) * jax.device_count()
@@ -47,9 +51,9 @@ def constrain(tree: Any, *axes: str) -> Any:
 
 def spare_bytes() -> int:
     """What one resident table may take: half of a device's memory, and 2 GB on a CPU."""
-    if statistics := jax.local_devices()[0].memory_stats():
-        return int(statistics.get("bytes_limit", 0)) // 2
-    return int(os.environ.get("BEARINGJAX_RESIDENT_BYTES", 2 << 30))
+    statistics = jax.local_devices()[0].memory_stats()
+    usual = statistics.get("bytes_limit", 0) // 2 if statistics else 2 << 30
+    return int(os.environ.get("BEARINGJAX_RESIDENT_BYTES", usual))
 
 
 def join_hosts(coordinator: str, processes: int, process: int) -> None:

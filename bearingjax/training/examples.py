@@ -90,7 +90,8 @@ class Windows:
         lengths = np.array(dataset.store.lengths)[self._used]
         self._offsets = np.zeros(len(dataset.recordings), np.int64)
         self._offsets[self._used] = np.cumsum(lengths) - lengths
-        fits = 4 * dataset.store.sensors * lengths.sum() <= min(devices.spare_bytes(), 2**33)
+        # Training and validation windows each hold their recordings, at the same time.
+        fits = 4 * dataset.store.sensors * lengths.sum() <= min(devices.spare_bytes() // 2, 2**33)
         self._resident = devices.accelerated() and fits if resident is None else resident
 
     @functools.cached_property

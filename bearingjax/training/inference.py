@@ -25,7 +25,7 @@ def _batches(
     count = len(examples.labels)
     # A small set is shared among the lanes, and padded to a power of two only.
     share = count if count <= _LEAST_TO_SHARE else max(-(-count // lanes()), _LEAST_TO_SHARE)
-    size = devices.whole_batch(min(batch_size, 1 << (share - 1).bit_length()))
+    size = devices.whole_batch(min(batch_size * jax.device_count(), 1 << (share - 1).bit_length()))
 
     def inputs(first: int) -> tuple:
         table, rows = examples.stage(np.minimum(np.arange(first, first + size), count - 1))

@@ -29,7 +29,7 @@ class Settings:
     Attributes:
         schedule: "constant", "cosine", or "steps" (times 0.2 every 10 epochs).
         keep: "best" for the best validation epoch, the latest among equals; or "last".
-        shift: Cuts the windows at other offsets in every epoch.
+        shift: Cuts the windows at other offsets in every epoch, unless the front is fixed.
         balance: Weights each class by the inverse of its frequency.
     """
 
@@ -69,7 +69,11 @@ def fit(
     if not 0 <= train.labels.min() <= train.labels.max() < model.classes:
         raise ValueError(f"Labels must lie in 0..{model.classes - 1}.")
     params = devices.replicate(params)
-    method, train, validation = freeze_front(model, params, train, validation, settings.rule)
+    method, front = "__call__", getattr(model, "front_layers", None)
+    if front is not None and set(front) <= set(settings.rule.frozen):
+        # Kept features cannot shift, and the result must not depend on whether they fit.
+        settings = dataclasses.replace(settings, shift=False)
+        method, train, validation = keep_features(model, params, train, validation)
     state = step.initial_state(params, settings.rule)
     selects = settings.keep == "best" and validation is not None
     best = params if selects else {}
@@ -111,17 +115,15 @@ def fit(
     )
 
 
-def freeze_front(
-    model: nn.Module, params: Params, train: Examples, validation: Examples | None, rule: Rule
+def keep_features(
+    model: nn.Module, params: Params, train: Examples, validation: Examples | None
 ) -> tuple[str, Examples, Examples | None]:
-    """Swaps the examples for the front's features, if the front is frozen and they fit."""
-    layers = getattr(model, "front_layers", None)
-    if layers is not None and set(layers) <= set(rule.frozen):
-        count = len(train.labels) + (len(validation.labels) if validation else 0)
-        if count * inference.front_bytes(model, params, train) <= devices.spare_bytes():
-            checked = validation and inference.front_features(model, params, validation)
-            return "head", inference.front_features(model, params, train), checked
-    return "__call__", train, validation
+    """Swaps the examples for the front's features if those fit. Also names the method for them."""
+    count = len(train.labels) + (len(validation.labels) if validation else 0)
+    if count * inference.front_bytes(model, params, train) > devices.spare_bytes():
+        return "__call__", train, validation
+    checked = validation and inference.front_features(model, params, validation)
+    return "head", inference.front_features(model, params, train), checked
 
 
 def run_epoch(

@@ -84,7 +84,7 @@ def train_steps(
 
 
 def _arithmetic(model: nn.Module) -> Arithmetic:
-    return getattr(model, "arithmetic", Arithmetic())
+    return getattr(model, "arithmetic", Arithmetic.choose("float32"))
 
 
 def _call(model: nn.Module, params: Params, *inputs: jax.Array, **options: Any) -> Any:

@@ -47,6 +47,7 @@ def test_folds_validate_each_window_once_and_keep_units_apart(kind, seed):
     split = splits.make_split(data, kind, splits.Cut(64, 24, 0.3, 0.0), seed)
     folds = list(splits.folds(data, split, 5, 64, seed))
     assert sum(len(validation) for _, validation in folds) == len(split.train)
+    assert splits.kind_of_folds(data, split, folds) == kind
     for train, validation in folds:
         assert bool(samples(train) & samples(validation)) == (kind == "window")
         if kind == "bearing":

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import onnxruntime
@@ -113,3 +114,21 @@ def test_a_real_rig_gives_the_same_model_from_every_format(real_data, tmp_path, 
             (status, str([json.loads(line)["probabilities"] for line in out.splitlines()]), onnx)
         )
     assert [status for status, *_ in answers] == [0]
+
+
+def test_picked_sensors_ablations_and_near_geometries_repeat_their_run(small_rig, tmp_path):
+    root = shutil.copytree(small_rig, tmp_path / "data")
+    header, *rows = (root / "manifest.csv").read_text().splitlines()
+    rows = [row.replace("4.947", "5.03") if "1_" in row else row for row in rows]
+    rows = [f"{row},0|1|2" for row in rows if rigs.SOURCE in row]
+    (root / "manifest.csv").write_text("\n".join([f"{header},channels", *rows]))
+    keys = {"data__sensors": "2,0,1", "data__scaling": "train", "checkpoint__models": "all"}
+    folder = rigs.run("adapt", tmp_path / "run", root, adapt__explained=0, **keys)
+    for name in ("source", "only_0"):
+        stored = rigs.rows_of(next(folder.glob(f"predictions/{name}-*")))
+        own = [row for row in stored if row["file"] == stored[0]["file"]]
+        found = bearingjax.load_model(folder, name).predict(root / own[0]["file"])
+        expected = rigs.stored_probabilities(own)
+        np.testing.assert_allclose(found.window_probabilities, expected, atol=1e-5)
+        session = onnxruntime.InferenceSession(bearingjax.export(folder, root / "m.onnx", name))
+        assert {each.name for each in session.get_inputs()} == {"windows", "rpm", "inner_order"}

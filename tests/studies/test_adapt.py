@@ -1,4 +1,5 @@
 import dataclasses
+import shutil
 
 import numpy as np
 import pytest
@@ -106,3 +107,21 @@ def test_lessmeier_s_protocol_is_scored_per_recording(tmp_path):
     assert (row["split"], row["examples"], row["units"]) == ("bearing", "22", "11")
     with pytest.raises(bearingjax.InputError, match="needs Paderborn's bearings K003"):
         rigs.run("adapt", tmp_path / "other", root, adapt__protocol="real_damage")
+
+
+@pytest.mark.parametrize("cells", [",,3.053,4.947", ",1500,,"])
+def test_speeds_or_orders_that_only_some_rows_have_are_refused(small_rig, tmp_path, cells):
+    root = shutil.copytree(small_rig, tmp_path / "data")
+    text = (root / "manifest.csv").read_text()
+    (root / "manifest.csv").write_text(text.replace(",1500,3.053,4.947", cells, 3))
+    with pytest.raises(bearingjax.InputError, match="healthy0_1500.npy has no .* or for none"):
+        rigs.run("adapt", tmp_path / "run", root)
+
+
+def test_a_protocol_trains_a_lost_model_again(small_rig, tmp_path):
+    folder = rigs.run("adapt", tmp_path, small_rig, adapt__protocol="damaged_in_turn")
+    model = next(folder.glob("models/*"))
+    before = checkpoints.load(model)[0]["output"]["kernel"]
+    shutil.rmtree(model)
+    rigs.run("adapt", tmp_path, small_rig, adapt__protocol="damaged_in_turn")
+    np.testing.assert_array_equal(checkpoints.load(model)[0]["output"]["kernel"], before)

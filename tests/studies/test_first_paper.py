@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 
 import jax
 import numpy as np
@@ -79,6 +81,30 @@ def test_an_earlier_source_model_is_reused_unless_it_has_seen_the_test_data(smal
     ]
     with pytest.raises(InputError, match="trained on data that this run tests on"):
         rigs.run("tl", tmp_path / "c", small_rig, **options)
+    with pytest.raises(InputError, match="Set data.sensors=0,1,2"):
+        rigs.run("tl", tmp_path / "c", small_rig, data__sensors="2,1,0", **options)
+
+    moved = shutil.copytree(small_rig, tmp_path / "moved" / "raw")
+    text = re.sub(r"\n(.*?,.*?,)", r"\nraw/\1new", (moved / "manifest.csv").read_text())
+    (moved.parent / "manifest.csv").write_text(text)
+    with pytest.raises(InputError, match="trained on data that this run tests on"):
+        rigs.run("tl", tmp_path / "c", moved.parent, **options)
+
+    shutil.rmtree(first)
+    rigs.run("tl", first, small_rig, data__split="time", transfer__variants="none", train__l2=1)
+    with pytest.raises(InputError, match="changed since this run began"):
+        rigs.run("tl", second, small_rig, data__split="time", **options)
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_a_baseline_on_few_bearings_says_what_it_really_held_out(tmp_path):
+    root = rigs.write_paderborn_folder(tmp_path / "data", CODES, [SOURCE])
+    keys = {"data__test_share": 0.2, "train__l2": 0, "baseline__folds": 2}
+    folder = rigs.run("baseline", tmp_path / "run", root, **keys)
+    assert [(row["split"], row["cv_split"]) for row in rigs.results(folder)] == [
+        ("bearing", "time")
+    ]
+    assert "50% held out (20% asked)" in (folder / "report.html").read_text("utf-8")
 
 
 def test_real_data_defaults_to_the_paper_s_window_and_epochs(real_data, tmp_path, monkeypatch):

@@ -44,6 +44,12 @@ def test_a_resumed_run_keeps_its_precision(study, monkeypatch, recorded):
     assert [each.precision for each in used] == [recorded or "float32"]
 
 
+def test_the_report_names_each_device_that_trained(study, monkeypatch):
+    next(study().glob("evaluations/full-*")).unlink()
+    monkeypatch.setattr("bearingjax.training.devices.described", lambda: "1 × other")
+    assert ", then 1 × other" in (study() / "report.html").read_text("utf-8")
+
+
 def test_another_config_other_data_and_a_second_process_are_refused(study, tmp_path):
     folder = study()
     before = (folder / "results.csv").read_text()

@@ -104,6 +104,26 @@ def test_class_weights_give_each_class_the_same_total():
     )
 
 
+def test_an_awkward_batch_is_padded_without_weight():
+    settings = dataclasses.replace(SETTINGS, batch_size=128)
+    _, stretch = next(loop._stretches(DATA, settings, 1, 1))
+    assert np.ravel(stretch.weights).tolist() == [1] * 21 + [0] * 3
+
+
+def test_the_compact_network_learns_alike_whether_or_not_its_features_fit(monkeypatch):
+    data, model = rigs.random_dataset(np.random.default_rng(0), takes=(1, 2)), Compact(4)
+    windows = splits.make_split(data, "bearing", splits.Cut(256, 128), 0).train
+    settings = loop.Settings(epochs=1, shift=True)
+    start, examples = (
+        registry.initial_params(model, 0, 2, 256),
+        Windows(data, windows, 256, Scaling()),
+    )
+    kept = loop.fit(model, start, examples, None, settings)
+    monkeypatch.setenv("BEARINGJAX_RESIDENT_BYTES", "0")
+    streamed = loop.fit(model, start, examples, None, settings)
+    assert streamed.history[0]["loss"] == pytest.approx(kept.history[0]["loss"], rel=1e-4)
+
+
 def test_a_loss_that_is_not_finite_stops_training(params):
     with pytest.raises(InputError, match="stopped being finite in epoch 1"):
         loop.fit(MODEL, params, DATA, None, dataclasses.replace(SETTINGS, learning_rate=1e30))
@@ -258,6 +278,16 @@ def test_float32_is_not_rounded_on_an_accelerator(params):
     lowered = step.train_steps.lower(state, *batch, model=model, method="__call__", rule=Rule())
     products = [line for line in lowered.as_text().splitlines() if "stablehlo.dot_general" in line]
     assert len(products) > 10
+    assert all("[HIGHEST, HIGHEST]" in line for line in products)
+
+
+def test_nor_is_the_compact_network(monkeypatch):
+    model, table = Compact(5), (np.ones((2, 1, 256), "f"), np.ones((2, 5), "f"))
+    params = registry.initial_params(model, 0, 1, 256)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    lowered = step.apply.lower(params, table, np.arange(2), model=model, method="__call__")
+    products = [line for line in lowered.as_text().splitlines() if "stablehlo.dot_general" in line]
+    assert len(products) > 5
     assert all("[HIGHEST, HIGHEST]" in line for line in products)
 
 
