@@ -20,9 +20,9 @@ def complain(file: str, error: InputError, *, as_json: bool) -> None:
         emit({"file": file, "error": str(error)})
 
 
-def output_path(name: str, suffix: str) -> Path:
+def output_path(name: str, suffix: str, *others: str) -> Path:
     """Checked before the work starts. The suffix keeps a slip from overwriting a recording."""
     path = Path(name)
-    if not path.suffix.lower().startswith(suffix) or path.is_dir():
+    if path.suffix.lower() not in (suffix, *others) or path.is_dir():
         raise InputError(f"{name} is not the name of a {suffix} file. End it with {suffix}.")
     return path

@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import sys
 import textwrap
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -32,7 +33,7 @@ def main(arguments: argparse.Namespace) -> int:
     jobs = _jobs(arguments)
     page = None
     if arguments.report:
-        path = batch.output_path(arguments.report, ".htm")
+        path = batch.output_path(arguments.report, ".html", ".htm")
         from bearingjax.diagnosis.evidence_page import EvidencePage
 
         page = EvidencePage()
@@ -51,10 +52,12 @@ def main(arguments: argparse.Namespace) -> int:
             continue
         if arguments.json:
             batch.emit(diagnosis.as_json() | {"file": name})
+        elif table:
+            print(_row(name, width, diagnosis), flush=True)
+            for note in diagnosis.notes:
+                print(f"  {name}: {note}", file=sys.stderr)
         else:
-            print(
-                _row(name, width, diagnosis) if table else _paragraph(name, diagnosis), flush=True
-            )
+            print(_paragraph(name, diagnosis))
         if page:
             page.add(diagnosis)
     if page:

@@ -63,6 +63,9 @@ def _folder(folder: Path, arguments: argparse.Namespace) -> int:
             for problem in entry.summary["problems"]:
                 print(f"{entry.recording.file}: {problem}", file=sys.stderr)
     remarks = survey.findings(entries)
+    if others := survey.unlisted(folder, entries):
+        more = f" and {len(others) - 5} more" * (len(others) > 5)
+        remarks.append(f"Not in the manifest, so not read: {', '.join(others[:5])}{more}.")
     if arguments.draft:
         if Path(arguments.draft).resolve().parent != folder.resolve():
             remarks.append(f"The draft's paths are relative to {folder}; move it there.")

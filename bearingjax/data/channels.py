@@ -18,9 +18,10 @@ MAX_CHANNELS = 1024
 RATE_TOLERANCE = 1e-3
 
 _VIBRATION = re.compile(r"acc(el\w*)?|vib\w*|m?g")
-_OTHER = re.compile(
-    r"current|temp(erature)?|torque|force|load|pressure|humidity|battery|voltage|gyro\w*|power"
-)
+_ACCELERATION = re.compile(r"m ?/ ?s(\^?2|²|\*\*2|/s)")
+_SLOW = re.compile(r"temp(erature)?|humidity|battery")
+_OTHER = re.compile(rf"{_SLOW.pattern}|current|torque|force|load|pressure|gyro\w*|power")
+_VOLTAGE = re.compile(r"voltage")
 
 
 @dataclasses.dataclass
@@ -40,6 +41,11 @@ class Channel:
         spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", f"{self.name} {self.unit}")
         return re.findall(r"[^\W\d_]+", spaced.casefold())
 
+    @property
+    def says_vibration(self) -> bool:
+        """By its name or unit. That outweighs any other word, as in "Load end [m/s^2]"."""
+        return self.says(_VIBRATION) or bool(_ACCELERATION.search(f"{self.name} {self.unit}"))
+
     def says(self, pattern: re.Pattern[str]) -> bool:
         return any(map(pattern.fullmatch, self.words))
 
@@ -55,6 +61,11 @@ class Contents:
 
     def with_role(self, *roles: Role) -> list[Channel]:
         return [channel for channel in self.channels if channel.role in roles]
+
+    def waveforms(self) -> list[Channel]:
+        """The sensors, without slow readings that stand beside them, such as a temperature."""
+        sensors = self.with_role("sensor")
+        return [each for each in sensors if each.says_vibration or not each.says(_SLOW)] or sensors
 
     def listing(self) -> str:
         usable = self.with_role("sensor", "tachometer", "speed")
@@ -97,9 +108,12 @@ class Contents:
                         f"sensor. Choose from: {self.listing()}."
                     )
             return chosen
-        chosen = self.with_role("sensor")
+        chosen = self.waveforms()
         if vibration_only:
-            chosen = [each for each in chosen if each.says(_VIBRATION) or not each.says(_OTHER)]
+            chosen = [each for each in chosen if each.says_vibration or not each.says(_OTHER)]
+            # A recorder's default name for any input counts where the file has nothing better.
+            better = [each for each in chosen if each.says_vibration or not each.says(_VOLTAGE)]
+            chosen = better or (chosen if len(chosen) == len(self.waveforms()) else [])
         if not chosen:
             kind = "vibration" if vibration_only else "sensor"
             raise InputError(

@@ -63,15 +63,26 @@ def clock_rate(clock: Channel) -> tuple[float | None, str]:
         span, count = float(steps[~broken].sum()), int(np.count_nonzero(~broken))
     else:
         gaps, count = "", len(steps)
-    unit = unit_seconds(clock)
-    # With no unit, long steps may well be milliseconds, and tiny ones days.
-    if span <= 0 or (unit is None and not 2e-8 < span / count <= 0.005):
+    # A clock that starts near 1e18 counts nanoseconds since 1970.
+    unit = unit_seconds(clock) or (1e-9 if 1e18 < times[0] < 4e18 else None)
+    if span <= 0 or (unit is None and not _may_be_seconds(span / count)):
         return None, gaps
     jitter = usual - float(probe[probe >= 0].min())
     uncertainty = max(jitter, rounding) / span + 1e-9
     if uncertainty > RATE_TOLERANCE and not (gaps and jitter < tick):
         return None, gaps
     return simplest_within(count / (span * (unit or 1.0)), uncertainty), gaps
+
+
+def interval_rate(step: float, uncertainty: float) -> float | None:
+    """The rate for a stated interval without a unit, if that is exact enough to give one."""
+    usable = _may_be_seconds(step) and uncertainty <= RATE_TOLERANCE / 1.9
+    return simplest_within(1 / step, uncertainty) if usable else None
+
+
+def _may_be_seconds(step: float) -> bool:
+    """With no unit, long steps may well be milliseconds, and tiny ones days."""
+    return 2e-8 < step <= 0.005
 
 
 def _spacing(times: np.ndarray) -> float:

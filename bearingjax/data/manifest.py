@@ -23,7 +23,8 @@ COLUMNS = ("file", "label", "bearing", "condition", "channels", "rate_hz", "rpm"
 def open_manifest(path: Path, *, labelled: bool = True) -> Catalogue:
     """Reads the manifest alone; the files that it lists are read on demand."""
     if not path.is_file():
-        raise InputError(f"The manifest {path} does not exist. Check the path.")
+        cause = "is a folder, not a CSV file" if path.is_dir() else "does not exist"
+        raise InputError(f"The manifest {path} {cause}. Check the path.")
     if path.stat().st_size > 1000 * MAX_ROWS:
         raise InputError(f"{path} is too large for a manifest: the limit is {MAX_ROWS:,} rows.")
     recordings: list[Recording] = []

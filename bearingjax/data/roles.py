@@ -6,7 +6,8 @@ import re
 import numpy as np
 
 from bearingjax.data.channels import RATE_TOLERANCE, Channel, Contents, bare_name
-from bearingjax.data.clocks import PROBE, clock_rate, counter_gaps, unit_seconds
+from bearingjax.data.clocks import PROBE, clock_rate, counter_gaps, interval_rate, unit_seconds
+from bearingjax.errors import InputError
 
 _TIME = re.compile(r"time|zeit|temps|tiempo|date|clock|^t([\W_]|$)|^(sec(ond)?s?|millis|micros)$")
 _INDEX = re.compile(r"^(index|idx|sample|samples|row|no|nr|n|#|count|counter|id|unnamed: 0)$")
@@ -14,6 +15,8 @@ _TACHOMETER = re.compile(r"(?<![a-z])(tach|keyphas|trigger|encoder)|^pulses?(?![
 _LABEL = re.compile(r"(label|class|fault|target|status|state|condition)(_?(id|type|label))?")
 _SPEED = re.compile(r"rpm|speed|drehzahl")
 _RATE = re.compile(r"(fs|sr|sf|sfreq|sampl(e|ing)_?(rate|freq(uency)?))(_?hz)?|rate_?hz")
+_INTERVAL = re.compile(r"dt|t_?interval|sampl(e|ing)_?(interval|period)")
+_FREQUENCY = re.compile(r"freq(uency|uenz)?|k?hz|cpm|orders?")
 
 
 def assign_roles(contents: Contents) -> Contents:
@@ -21,6 +24,7 @@ def assign_roles(contents: Contents) -> Contents:
     _merge_clock_columns(contents)
     for channel in contents.with_role("sensor"):
         channel.role = _role(channel)  # type: ignore[assignment]
+    _refuse_spectrum(contents)
     stated_hz = _stated_rate(contents)
     for counter in contents.with_role("index"):
         contents.gaps = contents.gaps or counter_gaps(counter)
@@ -61,13 +65,24 @@ def _role(channel: Channel) -> str:
         return "speed"
     if _LABEL.fullmatch(bare_name(name)) and np.mean(steps == 0) > 0.9:
         return "label"
-    if _TACHOMETER.search(name):
+    if _TACHOMETER.search(name) and not channel.says_vibration:
         return "tachometer"
     if len(values) >= 16 and rises and (steps >= 0).all() and np.count_nonzero(steps) >= 15:
         # An unnamed ramp is a clock only beside the signals; alone, it may be any axis.
         alone = channel.array == channel.name
         return "index" if alone or (head == np.round(head)).all() else "time"
     return "tachometer" if _is_pulse_train(head) else "sensor"
+
+
+def _refuse_spectrum(contents: Contents) -> None:
+    """Its axis would pass for a clock, and its amplitudes for a healthy signal."""
+    axes = contents.with_role("time", "index")
+    for axis in (each for each in axes if each.says(_FREQUENCY)):
+        alike = all(len(each.values) == len(axis.values) for each in contents.with_role("sensor"))
+        if alike and not any(_TIME.search(each.name.casefold()) for each in axes):
+            raise InputError(
+                f"{contents.file} is a spectrum along {axis.name!r}. Export the time waveform."
+            )
 
 
 def _is_pulse_train(values: np.ndarray) -> bool:
@@ -109,4 +124,6 @@ def _stated_rate(contents: Contents) -> float | None:
     # A variable named only "rate" is the shaft's rate in some public data sets.
     if not rates and scalars.get("rate", 0) >= 1000:
         rates = {scalars["rate"]}
+    steps = (value for name, value in scalars.items() if _INTERVAL.fullmatch(name))
+    rates = rates or {rate for step in steps if (rate := interval_rate(step, 1e-7))}
     return rates.pop() if len(rates) == 1 else None

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from bearingjax.data import formats, inspection, manifest
+from bearingjax.data.channels import bare_name
 from bearingjax.data.recording import HEALTHY, Recording
 from bearingjax.errors import InputError
 from bearingjax.output import csv_text
@@ -56,11 +57,26 @@ def survey(folder: Path, rate_hz: float | None = None) -> Iterator[Entry]:
         recordings = [_guess(path.relative_to(folder)) for path in _candidates(folder)]
     if not recordings:
         raise InputError(f"{folder} holds no recordings.")
+    orders: dict[frozenset[str], list[str]] = {}
     for recording in recordings:
         try:
-            yield _read(folder, recording, recording.rate_hz or rate_hz)
+            entry = _read(folder, recording, recording.rate_hz or rate_hz)
         except InputError as error:
-            yield Entry(recording, error=error)
+            entry = Entry(recording, error=error)
+        if not recording.channels:
+            # A manifest's order counts, so files with the same sensors must list them alike.
+            names = entry.recording.channels
+            first = orders.setdefault(frozenset(map(bare_name, names)), [*map(bare_name, names)])
+            alike = tuple(sorted(names, key=lambda name: first.index(bare_name(name))))
+            entry.recording = dataclasses.replace(entry.recording, channels=alike)
+        yield entry
+
+
+def unlisted(folder: Path, entries: Sequence[Entry]) -> list[str]:
+    """The files that may be recordings, but are not in the folder's manifest."""
+    known = {Path(entry.recording.file) for entry in entries}
+    found = (path.relative_to(folder) for path in _candidates(folder))
+    return [path.as_posix() for path in found if path not in known]
 
 
 def _candidates(folder: Path) -> list[Path]:
@@ -79,9 +95,11 @@ def _guess(path: Path) -> Recording:
     name = path.with_suffix("").as_posix()
     words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
     found = {label: w for label, rule in _LABELS.items() for w in words if re.fullmatch(rule, w)}
-    # A single letter counts only as the first word, as in B_800.mat.
-    labels = [label for label, word in found.items() if len(word) > 1 or word == words[0]]
-    speed = re.search(r"(?<![\d.])(\d+(?:\.\d+)?)[ _-]?rpm", name, re.I)
+    # A single letter counts only as the first word, as in B_800.mat, but not in the point 1H.
+    first = words[0] if re.match(r"[^A-Za-z]*(?<!\d)[A-Za-z]", name) else ""
+    labels = [label for label, word in found.items() if len(word) > 1 or word == first]
+    labels = [] if {"not", "non", "no"} & set(words) else labels
+    speed = re.search(r"(?<![\d.,])(\d+(?:\.\d+)?)[ _-]?rpm", name, re.I)
     rpm = float(speed[1]) if speed else None
     label = labels[0] if len(labels) == 1 else ""
     return Recording(path.as_posix(), label, condition=f"{rpm:g}rpm" if rpm else "", rpm=rpm)
@@ -90,9 +108,7 @@ def _guess(path: Path) -> Recording:
 def _read(folder: Path, recording: Recording, rate_hz: float | None) -> Entry:
     contents = formats.read(folder / recording.file)
     summary = inspection.describe(contents, rate_hz)
-    sensors = (
-        contents.select(recording.channels) if recording.channels else contents.with_role("sensor")
-    )
+    sensors = contents.select(recording.channels) if recording.channels else contents.waveforms()
     if not sensors:
         raise InputError(f"{contents.file} holds no sensor's signal.")
     digest = hashlib.sha256()

@@ -8,7 +8,8 @@ from bearingjax.signal.orders import BLOCK, ORDERS, Spectra
 
 MIN_TURNS = 8
 MIN_RATE_HZ, MIN_CONTENT_HZ = 2000.0, 500.0
-_STRONG_DEPTH = 0.9
+_NOTABLE_DEPTH, _STRONG_DEPTH = 0.5, 0.9
+_HALF_ORDERS_BELOW = 2.25  # Looseness knocks every second turn, and is deepest at low orders.
 
 
 def obstacle(measurement: Measurement, orders: Orders) -> str:
@@ -21,7 +22,9 @@ def obstacle(measurement: Measurement, orders: Orders) -> str:
     if seconds * shaft_hz < MIN_TURNS:
         return (
             f"Too few revolutions: {seconds * shaft_hz:.1f}, where {MIN_TURNS} are the least. "
-            f"Record {30 / shaft_hz:.2g} s or more."
+            f"Record {30 / shaft_hz:.3g} s or more."
+            + f" If the speed is in Hz, give --rpm={60 * measurement.rpm:.0f}."
+            * (shaft_hz < 2)
         )
     needed_hz = max(MIN_RATE_HZ, 6 * orders.inner * shaft_hz)
     if measurement.rate_hz < needed_hz:
@@ -44,18 +47,36 @@ def narrow_band(signal: np.ndarray, rate_hz: float) -> str:
     )
 
 
+def _deepest(spectra: Spectra) -> tuple[float, float]:
+    """The order and the modulation depth of the deepest clear line in any band's envelope."""
+    lines, floor = np.asarray(spectra.lines), np.asarray(spectra.floor)
+    power = (2 * np.expm1(lines) * np.exp(floor).repeat(BLOCK, axis=0) * (lines > 4))[:, :-1].max(1)
+    return float(ORDERS[power.argmax()]), float(np.sqrt(power.max()))
+
+
 def unexplained(spectra: Spectra, speed_ratio: float) -> str:
     """Strong impacts that fit nothing: what a real fault looks like at a wrongly stated speed."""
-    lines, floor, _, (turns, _, shaft_hz, _) = map(np.asarray, spectra)
-    power = (2 * np.expm1(lines) * np.exp(floor).repeat(BLOCK, axis=0) * (lines > 4))[:, :-1].max(1)
-    order = ORDERS[power.argmax()]
-    cycles = np.array([2 * order / speed_ratio, order * shaft_hz / 50, order * shaft_hz / 60])
+    (order, depth), (turns, _, shaft_hz, _) = _deepest(spectra), np.asarray(spectra.context)
+    shaft = order / speed_ratio * (2 if order < _HALF_ORDERS_BELOW else 1)
+    cycles = np.array([shaft, order * shaft_hz / 50, order * shaft_hz / 60])
     known = np.abs(cycles - cycles.round()) < cycles * (0.01 + 0.5 / turns / order)
-    if power.max() < _STRONG_DEPTH**2 or known.any():
+    if depth < _STRONG_DEPTH or known.any():
         return ""
     return (
         f"Strong impacts repeat {order:.2f} times a turn, which fits neither this bearing nor the "
         "shaft or the mains. Check the speed, the rate and the bearing."
+    )
+
+
+def other_speeds(spectra: Spectra, orders: Orders, rpm: float) -> str:
+    """A remark on impacts that a healthy machine may have, but a misstated speed would hide."""
+    order, depth = _deepest(spectra)
+    if depth < _NOTABLE_DEPTH or order < _HALF_ORDERS_BELOW:
+        return ""
+    return (
+        f"Impacts repeat {order:.2f} times a turn. They would fit the outer race at "
+        f"{rpm * order / orders.outer:.0f} rpm and the inner at {rpm * order / orders.inner:.0f}, "
+        "so make sure of the speed and the bearing."
     )
 
 

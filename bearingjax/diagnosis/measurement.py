@@ -20,9 +20,18 @@ MAX_RATE_HZ = 102_400.0
 SPEED_TOLERANCE = 0.07
 
 
+class _OtherSpeed(InputError):
+    """The file shows a speed that cannot be squared with the stated one."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Measurement:
-    """`flaws` has an entry for each axis that cannot be trusted."""
+    """Vibration by axis.
+
+    Attributes:
+        flaws: An entry for each axis that cannot be trusted.
+        blind_spot: Why a fault could go unseen, so that the bearing cannot be called healthy.
+    """
 
     file: str
     axes: dict[str, np.ndarray]
@@ -31,6 +40,7 @@ class Measurement:
     rpm: float
     tracked: bool
     notes: tuple[str, ...]
+    blind_spot: str = ""
 
 
 def measure(
@@ -43,9 +53,11 @@ def measure(
 ) -> Measurement:
     """Reads a path or takes an array, and order-tracks it where the shaft's angle is recorded."""
     contents = contents_of(source)
-    chosen = contents.select(channels, vibration_only=True)
+    asked = contents.select(channels, vibration_only=True)
     channel = _speed_channel(contents, tachometer)
-    chosen = [each for each in chosen if each.role == "sensor" and each is not channel] or chosen
+    chosen = [each for each in asked if each.role == "sensor" and each is not channel] or asked
+    if tachometer is None and any(each is channel for each in chosen):
+        channel = None
     if len(chosen) > MAX_AXES:
         raise InputError(
             f"{contents.file} has {len(chosen)} channels: {contents.listing()}. "
@@ -56,18 +68,23 @@ def measure(
     if pulses_per_turn is not None and pulses_per_turn < 1:
         raise InputError(f"--pulses_per_turn must be 1 or more, not {pulses_per_turn}.")
     signals, rate_hz = contents.waveform(chosen, rate_hz)
-    notes, flaws, tracked = list(contents.notes), {}, False
+    notes, flaws, tracked, blind_spot = list(contents.notes), {}, False, ""
     for each, signal in zip(chosen, signals, strict=True):
         found = find_flaws(each.values)
         if stray := found.pop("glitches", ""):
             notes.append(f"In channel {each.name}, {stray}; they were limited.")
         if found:
             flaws[each.name] = "; ".join(found.values())
+        if "clipping" in found:
+            blind_spot = (
+                f"The other axes look healthy, but channel {each.name} is clipped, and a fault's "
+                "impacts may be what clips it. Record with a wider range."
+            )
         # One huge knock or glitch would flatten the spectrum, as heavy noise does.
         np.clip(signal, *usual_range(signal), out=signal)
     used = {id(each) for each in (*chosen, channel)}
-    others = [each.name for each in contents.with_role("sensor") if id(each) not in used]
-    if others and not channels:
+    offered = asked if channels else contents.with_role("sensor")
+    if others := [each.name for each in offered if id(each) not in used]:
         notes.append(f"Not taken for vibration: {', '.join(others)}.")
     if channel is not None:
         try:
@@ -75,12 +92,17 @@ def measure(
         except InputError as error:
             if tachometer is not None or rpm is None:
                 raise InputError(f"{contents.file}: {error}") from error
+            if isinstance(error, _OtherSpeed):
+                blind_spot = f"The speed is in doubt: channel {channel.name} disagrees, as {error}"
             notes.append(f"Channel {channel.name} was not used: {str(error).partition('. ')[0]}.")
         else:
             resampled = [tracking.by_angle(signal, *angle) for signal in signals]
             signals, tracked = np.stack([each[0] for each in resampled]), True
             rpm = 60 * rate_hz / resampled[0][1]
-            notes.append(f"Order-tracked by channel {channel.name}.")
+            assumed = channel.role == "tachometer" and not pulses_per_turn
+            notes.append(
+                f"Order-tracked by channel {channel.name}{', at one pulse a turn' * assumed}."
+            )
     if rpm is None:
         raise InputError(f"{contents.file}: the shaft's speed is not known. Give it with --rpm.")
     if rate_hz > MAX_RATE_HZ:
@@ -88,7 +110,7 @@ def measure(
         lower = rate_hz / math.ceil(rate_hz / 64_000)
         signals, rate_hz = resample(signals, rate_hz, lower), lower
     axes = {each.name: signal for each, signal in zip(chosen, signals, strict=True)}
-    return Measurement(contents.file, axes, flaws, rate_hz, rpm, tracked, tuple(notes))
+    return Measurement(contents.file, axes, flaws, rate_hz, rpm, tracked, tuple(notes), blind_spot)
 
 
 def _speed_channel(contents: Contents, tachometer: Any) -> Channel | None:
@@ -124,7 +146,10 @@ def _angle(
     if rpm and not speeds.min() * (1 - SPEED_TOLERANCE) <= rpm <= speeds.max() * (
         1 + SPEED_TOLERANCE
     ):
-        raise InputError(
+        # Several pulses a turn, or a speed in Hz, would bear the stated speed out.
+        ratio = float(np.median(speeds)) / rpm
+        errors = np.array([ratio / max(round(ratio), 1), 60 * ratio]) - 1
+        raise (InputError if np.abs(errors).min() < SPEED_TOLERANCE else _OtherSpeed)(
             f"it gives {np.median(speeds):.0f} rpm, but {rpm:g} rpm was stated. "
             "Correct --rpm or --pulses_per_turn, or use --tachometer=none."
         )

@@ -120,10 +120,16 @@ def judge(
         *(f"Channel {n} was left out: {f}." for n, f in measurement.flaws.items()),
     ]
     if verdict == "healthy":
-        doubt = doubts.narrow_band(measurement.axes[channel], measurement.rate_hz)
         shaft = float(np.exp(order_net.SPEEDS[np.argmax(reading.speeds)]))
-        doubt = doubt or doubts.unexplained(spectra[channel]._replace(lines=lines[channel]), shaft)
-        verdict, reason = (INCONCLUSIVE, doubt) if doubt else (verdict, reason)
+        seen = spectra[channel]._replace(lines=lines[channel])
+        if doubt := (
+            measurement.blind_spot
+            or doubts.narrow_band(measurement.axes[channel], measurement.rate_hz)
+            or doubts.unexplained(seen, shaft)
+        ):
+            verdict, reason = INCONCLUSIVE, doubt
+        elif remark := doubts.other_speeds(seen, orders, measurement.rpm):
+            notes.append(remark)
     if abs(ratio - 1) > 0.004:
         notes.append(f"The shaft's harmonics put its speed {ratio - 1:+.1%} from the stated one.")
     rpm = round(measurement.rpm * ratio, 1)

@@ -1,5 +1,6 @@
 """From a config to the data that it names."""
 
+import collections
 import dataclasses
 import logging
 from collections.abc import Sequence
@@ -92,6 +93,8 @@ def load(config: ConfigDict, catalogue: Catalogue, conditions: Sequence[str]) ->
     _log.info(
         "%d recordings at %g Hz, with the sensors %s.", len(data.recordings), data.rate_hz, sensors
     )
+    counts = collections.Counter(each.label for each in data.recordings)
+    _log.info("By class: %s.", ", ".join(f"{name} {counts[name]}" for name in data.classes))
     for note in data.notes:
         _log.info("%s", note)
     return data

@@ -108,3 +108,9 @@ def test_real_samples_match_their_usual_readers(real_data):
     assert "98%" in bearingjax.inspect(folder / "current_logger_repeats.csv")["problems"][0]
     with pytest.raises(InputError, match="a spectrum, not a waveform"):
         bearingjax.read(folder / "sample_dataset58_psd.uff")
+
+
+def test_a_scalar_interval_gives_the_rate(tmp_path):
+    signal = np.random.default_rng(0).normal(size=200)
+    scipy.io.savemat(tmp_path / "scope.mat", {"A": signal, "Tinterval": np.float32(1 / 25_600)})
+    assert bearingjax.inspect(tmp_path / "scope.mat")["rate_hz"] == 25_600

@@ -140,3 +140,16 @@ def test_a_folder_gets_a_draft_with_its_duplicates_and_shortcuts(tmp_path, comma
     ]
     assert drafted[0] == ("=outer.npz", "outer", 12_000)
     assert command("inspect", tmp_path, f"--draft={tmp_path / 'manifest.csv'}")[0] == 1
+
+
+def test_a_draft_lists_sensors_alike_and_guesses_only_what_is_plain(tmp_path, command):
+    rng = np.random.default_rng(0)
+    files = {"1H_pump": "x,y", "H_2": "y,x", "not_ok": "x,y", "outer_1,797rpm": "y,x"}
+    for name, header in files.items():
+        np.savetxt(tmp_path / f"{name}.csv", rng.normal(size=(99, 2)), "%.5f", ",", header=header)
+    command("inspect", tmp_path, f"--draft={tmp_path / 'manifest.csv'}")
+    rows = rigs.rows_of(tmp_path / "manifest.csv")
+    assert [row["label"] for row in rows] == ["", "healthy", "", "outer"]
+    assert {(row["channels"], row["rpm"]) for row in rows} == {("x|y", "")}
+    np.save(tmp_path / "new.npy", rng.normal(size=99))
+    assert "Not in the manifest, so not read: new.npy." in command("inspect", tmp_path)[2]

@@ -215,3 +215,41 @@ def test_tachometers_and_clocks_are_not_sensors(tmp_path):
     assert [each.role for each in contents.channels] == ["index", "sensor", "tachometer", "speed"]
     with pytest.raises(InputError, match="index column, not a sensor"):
         contents.select(["n"])
+
+
+@pytest.mark.parametrize(
+    ("line", "rate_hz"),
+    [
+        ("Delta_X\t3.906250E-5\t3.906250E-5\t", 25_600),
+        ("CH1V,t0 =-2.0,tInc = 8.333333e-05,", 12_000),
+        ("# dt: 0,001000 s", 1000),
+        ("Sample Rate,12.0kSa/s", 12_000),
+        ("Delta_X\t0.000083", None),  # Too coarse: 11,976 to 12,121 Hz.
+        ("Delta_X\t1.000000", None),  # What LabVIEW writes when it knows no rate.
+        ("Sample Interval,0.001000,ms", None),
+    ],
+)
+def test_a_stated_interval_gives_the_rate_only_if_it_is_exact(tmp_path, line, rate_hz):
+    contents = read(tmp_path, "\n".join([line, "acc", *map(str, VALUES[0])]))
+    assert contents.select()[0].rate_hz == rate_hz
+
+
+@pytest.mark.parametrize("form", ["0 days 00:00:00.{:09d}", "1709287872{:09d}"])
+def test_a_data_frame_s_clocks(tmp_path, form):
+    rows = [f"{form.format(125_000 * row)},{value}" for row, value in enumerate(VALUES[0])]
+    assert waveform(tmp_path, "\n".join(["timestamp,acc", *rows]))[1] == 8000
+
+
+def test_a_spectrum_is_refused_but_an_inverter_s_ramp_is_not(tmp_path):
+    with pytest.raises(InputError, match="is a spectrum along 'Frequency"):
+        read(tmp_path, "\n".join(lines(np.arange(300) / 4, "Frequency (Hz),x,y")))
+    rows = [f"{row},{20 + at / 100}" for at, row in enumerate(lines()[1:])]
+    assert len(read(tmp_path, "\n".join(["time,x,y,Frequency (Hz)", *rows])).select()) == 2
+
+
+@pytest.mark.parametrize(
+    ("header", "names"), [("time,Acc,Temp (C)", ["Acc"]), ("time,temp,temp2", ["temp", "temp2"])]
+)
+def test_a_temperature_beside_a_waveform_is_left_out(tmp_path, header, names):
+    contents = read(tmp_path, "\n".join(lines(header=header)))
+    assert [each.name for each in contents.select()] == names

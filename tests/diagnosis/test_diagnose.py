@@ -63,6 +63,8 @@ def test_a_fault_on_one_axis_is_found_beside_a_dead_one():
         (machine("outer").clip(-3, 3), {}, "clipping"),
         (0 * STEADY, {}, "dead"),
         (machine("outer", strength=40), {"rpm": 4100}, "Check the speed"),
+        (machine("outer"), {"rpm": 25}, "give --rpm=1500"),
+        (np.c_[machine(seed=1), machine("outer").clip(-3, 3)], {}, "channel 1 is clipped"),
         (machine("outer")[::4].repeat(4), {}, "repeat"),
         (
             machine("outer"),
@@ -121,6 +123,33 @@ def test_columns_are_understood_by_their_names_and_units(tmp_path, name, speed):
     assert "Not taken for vibration: load." in found.notes
 
 
+def write_columns(path, columns):
+    table = np.c_[STEADY / 25, *columns.values()]
+    np.savetxt(path, table, delimiter=",", header=",".join(["time", *columns]))
+    return path
+
+
+@pytest.mark.parametrize("name", ["Load End [m/s^2]", "Acc_encoder_end", "Voltage"])
+def test_an_accelerometer_is_not_mistaken_for_what_it_stands_near(tmp_path, name):
+    columns = {name: machine("outer"), "Voltage_1": machine(seed=1)}
+    found = bearingjax.diagnose(write_columns(tmp_path / "log.csv", columns), **FACTS)
+    assert (found.verdict, found.evidence.channel) == ("outer", name)
+
+
+@pytest.mark.parametrize(("pulses", "verdict"), [(1.2, "inconclusive"), (4, "healthy")])
+def test_no_bearing_is_called_healthy_against_its_tachometer(tmp_path, pulses, verdict):
+    columns = {"acc": machine(), "tacho": pulses * STEADY % 1 < 0.1}
+    found = bearingjax.diagnose(write_columns(tmp_path / "log.csv", columns), **FACTS)
+    assert (found.verdict, "speed is in doubt" in found.reason) == (verdict, pulses == 1.2)
+
+
+def test_a_table_keeps_its_notes_and_a_fault_hidden_by_the_speed_is_remarked_on(tmp_path, command):
+    path = write_columns(tmp_path / "log.csv", {"acc": machine("outer", order=4.5, strength=40)})
+    _, out, log = command("diagnose", path, path, "--rpm=1500", "--bearing=6205")
+    assert len(out.splitlines()) == 3
+    assert log.count("They would fit the outer race at 188") == 2
+
+
 def test_a_batch_goes_on_past_bad_files(tmp_path, command):
     for name in ("inner", "<b>outer"):
         wavfile.write(
@@ -163,6 +192,12 @@ def test_real_rigs(real_data):
         real_data / "formats" / "femto_commas.csv", rpm=1800, bearing="6205"
     )
     assert "Too few revolutions" in short.reason
+
+
+def test_a_real_fault_is_not_excused_as_a_half_order_of_a_wrong_speed(real_data):
+    file = real_data / "hit" / "OR8_900.mat"
+    found = bearingjax.diagnose(file, rate_hz=51_200, rpm=750, bearing="6205")
+    assert (found.verdict, "Check the speed" in found.reason) == ("inconclusive", True)
 
 
 def test_calibration_recovers_a_known_temperature():

@@ -178,6 +178,7 @@ def test_a_full_disk_keeps_the_earlier_checkpoint(tmp_path, monkeypatch):
 
 
 def test_ctrl_c_waits_for_a_checkpoint_s_threads():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     finished = False
     with pytest.raises(KeyboardInterrupt), checkpoints._interrupts_deferred():
         signal.raise_signal(signal.SIGINT)

@@ -3,23 +3,32 @@
 import collections
 import csv
 import dataclasses
+import decimal
 import itertools
 import re
 from collections.abc import Sequence
 
 import charset_normalizer
 
+from bearingjax.data.clocks import interval_rate
 from bearingjax.errors import InputError
 
 WHITESPACE = " "
 _MAX_PREAMBLE = 1000
 MISSING = ("", "na", "n/a", "#n/a", "null", "none", "-")
 _NUMBER = re.compile(r"[-+−]?((\d[\d.,'’\xa0\u202f ]*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I)
-_STAMP = re.compile(r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T]+)?\d\d?:\d\d:\d\d([.,]\d+)?\s?[\w:+-]*")
+_STAMP = re.compile(
+    r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T]+|\d+ days? )?\d\d?:\d\d:\d\d([.,]\d+)?\s?[\w:+-]*"
+)
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}")
 _RATE = re.compile(
     r"\W*(?:sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|fs|rate_hz)[ _]*[(\[]?(k?hz)?[)\]]?"
-    r"[\s:=,;|\"]+(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)[\s,;|\"]*(k?hz|k?s/s)?[\s,;|\"]*",
+    r"[\s:=,;|\"]+(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)[\s,;|\"]*(k?hz|k?sa?/s)?[\s,;|\"]*",
+    re.I,
+)
+_INTERVAL = re.compile(
+    r"(?:^\W*|,\s*)(?:delta_?x|dt|tinc|sampl(?:e|ing)[ _]?(?:interval|period))[\s:=,;|\"]+"
+    r"(\d[.,]\d+(?:e[-+]?\d+)?)\s*s?\s*(?:[\t,;|\"]|$)(?!\W*[mµμun]s)",
     re.I,
 )
 
@@ -213,7 +222,8 @@ def _header(lines: Sequence[str], delimiter: str, width: int) -> tuple[list[str]
 
 
 def _is_units(cells: Sequence[str]) -> bool:
-    unit = r"[(\[].*[)\]]|[mµμunk]?(s|sec|seconds|g|v|volts?|a|pa|n|nm|hz|m)|.*/.*|rpm|°c|counts|-|"
+    unit = r"[(\[].*[)\]]|[mµμunk]?(s|sec|seconds?|g|v|volts?|a|pa|n|nm|hz|m)|.*/.*"
+    unit += r"|rpm|°c|counts|sequence|-|"
     return all(re.fullmatch(unit, cell, re.I) for cell in cells)
 
 
@@ -224,4 +234,8 @@ def _stated_rate(lines: Sequence[str]) -> float | None:
             kilo = (match[3] or match[1] or "").lower().startswith("k")
             if kilo or not re.fullmatch(r"\d{1,3}[.,]\d{3}", match[2]):
                 return float(match[2].replace(",", ".")) * (1000 if kilo else 1) or None
+    for match in filter(None, map(_INTERVAL.search, lines)):
+        step = decimal.Decimal(match[1].replace(",", "."))
+        digits = int("".join(map(str, step.as_tuple().digits)))
+        return interval_rate(float(step), 0.5 / max(digits, 1))
     return None
