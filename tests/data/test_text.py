@@ -253,3 +253,14 @@ def test_a_spectrum_is_refused_but_an_inverter_s_ramp_is_not(tmp_path):
 def test_a_temperature_beside_a_waveform_is_left_out(tmp_path, header, names):
     contents = read(tmp_path, "\n".join(lines(header=header)))
     assert [each.name for each in contents.select()] == names
+
+
+def test_units_in_the_cells(tmp_path):
+    rows = [
+        f"{at / 8:g} ms;{x} m/s²;{y};ok".replace(".", ",") for at, (x, y) in enumerate(VALUES.T)
+    ]
+    signals, rate_hz = waveform(tmp_path, "\n".join(["Time;x;y;remark", *rows]))
+    assert (signals.tolist(), rate_hz) == (VALUES.astype("f").tolist(), 8000)
+    rows[200] = "25 ms;3 mm/s²;1;ok"
+    with pytest.raises(InputError, match="line 202 has '3 mm/s²'"):
+        read(tmp_path, "\n".join(["Time;x;y;remark", *rows]))

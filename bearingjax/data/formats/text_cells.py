@@ -38,6 +38,8 @@ def read_irregular(
     columns = {}
     for index, kind in enumerate(layout.kinds):
         cells = _cells(rows, index)
+        if unit := layout.suffixes.get(index):
+            cells = pc.replace_substring_regex(cells, rf"(\d) ?{re.escape(unit)}$", r"\1")
         if kind == "s":
             columns[index] = _seconds(cells, numbers)
         elif kind == "n" or (kind == "_" and _has_numbers(cells)):

@@ -35,7 +35,10 @@ _INTERVAL = re.compile(
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """`kinds` has a letter a column: n for numbers, s for time stamps, t for text."""
+    """`kinds` has a letter a column: n for numbers, s for time stamps, t for text.
+
+    `suffixes` has, by column, a unit that follows every number.
+    """
 
     delimiter: str
     decimal: str
@@ -44,6 +47,7 @@ class Layout:
     names: list[str]
     units: list[str]
     rate_hz: float | None
+    suffixes: dict[int, str]
 
 
 def decode(data: bytes) -> tuple[str, str]:
@@ -119,8 +123,24 @@ def find_layout(lines: Sequence[str]) -> Layout:
                 "Log bare numbers, with a column a channel."
             )
     names, units = _header(lines[:first], delimiter, len(kinds))
-    decimal = _decimal_mark(rows[first : first + 500], kinds)
-    return Layout(delimiter, decimal, first, kinds, names, units, _stated_rate(lines[:first]))
+    sample = rows[first : first + 500]
+    suffixes = {at: unit for at, kind in enumerate(kinds) if (unit := _suffix(sample, at, kind))}
+    for at, unit in suffixes.items():
+        kinds, units[at] = f"{kinds[:at]}n{kinds[at + 1 :]}", unit
+        for row in (row for row in sample if len(row) > at):
+            row[at] = row[at].removesuffix(unit).strip()
+    mark, rate_hz = _decimal_mark(sample, kinds), _stated_rate(lines[:first])
+    return Layout(delimiter, mark, first, kinds, names, units, rate_hz, suffixes)
+
+
+def _suffix(rows: Sequence[Sequence[str]], column: int, kind: str) -> str:
+    """The unit in a column of cells like "0.25 g", which would otherwise be skipped as text."""
+    cells = {row[column] for row in rows if kind == "t" and len(row) > column}
+    found = (
+        re.fullmatch(r"[-+−]?[\d.,]+(?:[eE][-+]?\d+)? ?([^\W\d][\w/^²]{0,5})", c) for c in cells
+    )
+    units = collections.Counter(match[1] for match in found if match)
+    return units.most_common(1)[0][0] if units.total() > max(0.9 * len(cells), 8) else ""
 
 
 def _first_row(rows: Sequence[Sequence[str]], kinds: str) -> int:
