@@ -4,6 +4,7 @@ An evaluation is the JSON record that `studies.context.Study.record` writes.
 """
 
 import collections
+import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -37,15 +38,16 @@ def percent(evaluations: Sequence[Evaluation], column: str) -> str:
         100 * each["row"][column] for each in evaluations if each["row"].get(column) is not None
     ]
     if len(values) > 1:
-        return f"{np.mean(values):.1f} ± {np.std(values, ddof=1):.1f}"
+        return f"{np.mean(values):.1f} ±\xa0{np.std(values, ddof=1):.1f}"
     return f"{values[0]:.1f}" if values else ""
 
 
-def _interval(scores: Mapping[str, Any] | None, name: str) -> str:
+def interval(scores: Mapping[str, Any] | None, name: str) -> str:
     if not scores:
         return ""
     value, low, high = (100 * scores[name + end] for end in ("", "_low", "_high"))
-    return f"{value:.1f} [{low:.0f}, {high:.0f}]"
+    # Rounded outwards, so that it still holds the value.
+    return f"{value:.1f} [{math.floor(low + 1e-6)}, {math.ceil(high - 1e-6)}]"
 
 
 def provenance(evaluations: Sequence[Evaluation]) -> str:
@@ -104,7 +106,7 @@ def scores(evaluations: Sequence[Evaluation], *, folded: bool = False) -> Sectio
             [
                 *(each["group"], each["title"], each["row"]["seed"]),
                 *(
-                    _interval(each[p], n)
+                    interval(each[p], n)
                     for p in ("train", "test")
                     for n in ("accuracy", "macro_f1")
                 ),

@@ -240,9 +240,10 @@ class Study:
             _log.info("Under the %s split, %s.", row["split"], row["caveat"])
         self.evaluations.append(record)
         _log.info(
-            "%s: accuracy %.1f %% [%.0f, %.0f], macro-F1 %.1f %% (%s split%s)%s",
+            "%s: accuracy %s %%, macro-F1 %.1f %% (%s split%s)%s",
             record["name"],
-            *(100 * row[key] for key in ("accuracy", "accuracy_low", "accuracy_high", "macro_f1")),
+            report.interval(row, "accuracy"),
+            100 * row["macro_f1"],
             row["split"],
             ", simulated data" * (self.data.kind == "simulated"),
             ". It has collapsed to one class" * row["collapsed"],

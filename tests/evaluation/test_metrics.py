@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import sklearn.metrics
 
-from bearingjax.evaluation import attribution, metrics
+from bearingjax.evaluation import attribution, metrics, report
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -52,3 +52,7 @@ def test_attribution_finds_a_planted_burst():
         10,
         1,
     ]
+
+
+def test_a_printed_interval_holds_its_value():
+    assert report.interval({"x": 0.999, "x_low": 0.996, "x_high": 1.0}, "x") == "99.9 [99, 100]"
