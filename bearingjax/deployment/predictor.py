@@ -27,6 +27,7 @@ from bearingjax.models.arithmetic import Arithmetic
 from bearingjax.models.backbones import BACKBONES
 from bearingjax.signal.scaling import Scaling
 from bearingjax.studies.config import PRECISIONS
+from bearingjax.studies.run_folder import read_run
 from bearingjax.studies.segments import Segments, Source, segment_lengths
 from bearingjax.training import checkpoints, inference
 from bearingjax.training.examples import Arrays, Windows
@@ -96,9 +97,7 @@ class Model:
         """The verdict on a file or an array. A manifest beside a file fills in the gaps."""
         listed = _listed(Path(source)) if isinstance(source, str | os.PathLike) else Recording("")
         contents = contents_of(source)
-        # A manifest's order is not the model's if data.sensors picked from it, as it may have
-        # for a model that does not say.
-        ordered = bool(as_names(channels)) or not self.facts.get("picked", True)
+        ordered = bool(as_names(channels)) or not self._picked
         chosen = self._channels(contents, as_names(channels) or listed.channels, ordered)
         signals, rate_hz = contents.waveform(chosen, listed.rate_hz if rate_hz is None else rate_hz)
         flaws = {each.name: find_flaws(each.values) for each in chosen}
@@ -129,6 +128,14 @@ class Model:
         return Prediction(
             contents.file, verdict, probabilities, used, starts / own_hz, shares, tuple(notes)
         )
+
+    @functools.cached_property
+    def _picked(self) -> bool:
+        """Whether data.sensors picked from the manifest's channels, whose order then misleads."""
+        run = self.folder.parent.parent
+        if "picked" not in self.facts and (run / "run.json").exists():
+            return bool(read_run(run)["config"].get("data.sensors"))
+        return bool(self.facts.get("picked", True))
 
     def _channels(self, contents: Contents, names: Sequence[str], ordered: bool) -> list[Channel]:
         trained = self.facts["channels"]

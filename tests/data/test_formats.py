@@ -4,7 +4,7 @@ import zipfile
 import h5py
 import numpy as np
 import pytest
-import scipy.io
+import scipy.io.wavfile
 
 import bearingjax
 from bearingjax import InputError
@@ -114,3 +114,12 @@ def test_a_scalar_interval_gives_the_rate(tmp_path):
     signal = np.random.default_rng(0).normal(size=200)
     scipy.io.savemat(tmp_path / "scope.mat", {"A": signal, "Tinterval": np.float32(1 / 25_600)})
     assert bearingjax.inspect(tmp_path / "scope.mat")["rate_hz"] == 25_600
+
+
+def test_a_wav_that_was_written_to_a_pipe(tmp_path):
+    signal, path = np.arange(-300, 300, dtype=np.int16)[::-1], tmp_path / "piped.wav"
+    scipy.io.wavfile.write(path, 8000, signal)
+    stored = bytearray(path.read_bytes())
+    stored[4:8] = stored[40:44] = b"\xff" * 4
+    path.write_bytes(stored)
+    np.testing.assert_array_equal(bearingjax.read(path).channels[0].values, signal)

@@ -127,7 +127,10 @@ def test_picked_sensors_ablations_and_near_geometries_repeat_their_run(small_rig
     for name in ("source", "only_0"):
         stored = rigs.rows_of(next(folder.glob(f"predictions/{name}-*")))
         own = [row for row in stored if row["file"] == stored[0]["file"]]
-        found = bearingjax.load_model(folder, name).predict(root / own[0]["file"])
+        model = bearingjax.load_model(folder, name)
+        if name == "source":
+            del model.facts["picked"]  # As the first release stored it.
+        found = model.predict(root / own[0]["file"])
         expected = rigs.stored_probabilities(own)
         np.testing.assert_allclose(found.window_probabilities, expected, atol=1e-5)
         session = onnxruntime.InferenceSession(bearingjax.export(folder, root / "m.onnx", name))

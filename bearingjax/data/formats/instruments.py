@@ -16,7 +16,9 @@ def read_wav(path: Path) -> Contents:
     check_size(path.stat().st_size // 4)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", wavfile.WavFileWarning)  # Metadata chunks.
-        warnings.filterwarnings("error", "Reached EOF", wavfile.WavFileWarning)
+        # A recorder that writes to a pipe cannot know the length, and claims the largest.
+        cut_short = f"Reached EOF(?!.*expected {2**32 - 1 + 8} )"
+        warnings.filterwarnings("error", cut_short, wavfile.WavFileWarning)
         rate_hz, values = wavfile.read(path)
     channels = columns_of("", values, time_axis=0)
     for channel in channels:
