@@ -63,7 +63,8 @@ def _folder(folder: Path, arguments: argparse.Namespace) -> int:
             for problem in entry.summary["problems"]:
                 print(f"{entry.recording.file}: {problem}", file=sys.stderr)
     remarks = survey.findings(entries)
-    if others := survey.unlisted(folder, entries):
+    listed = (folder / "manifest.csv").exists()
+    if listed and (others := survey.unlisted(folder, entries)):
         more = f" and {len(others) - 5} more" * (len(others) > 5)
         remarks.append(f"Not in the manifest, so not read: {', '.join(others[:5])}{more}.")
     if arguments.draft:
@@ -72,7 +73,7 @@ def _folder(folder: Path, arguments: argparse.Namespace) -> int:
         write_whole(Path(arguments.draft), survey.draft(entries))
     elif not arguments.json:
         print(survey.draft(entries), end="")
-    if not (folder / "manifest.csv").exists() or arguments.draft:
+    if not listed or arguments.draft:
         where = arguments.draft or f"the draft (--draft={folder / 'manifest.csv'} saves it)"
         remarks.append(
             f"Check {where}: labels are guessed from names, and empty cells are unknown."

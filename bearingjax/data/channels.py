@@ -65,7 +65,7 @@ class Contents:
     def waveforms(self) -> list[Channel]:
         """The sensors, without slow readings that stand beside them, such as a temperature."""
         sensors = self.with_role("sensor")
-        return [each for each in sensors if each.says_vibration or not each.says(_SLOW)] or sensors
+        return _without(sensors, _SLOW) or sensors
 
     def listing(self) -> str:
         usable = self.with_role("sensor", "tachometer", "speed")
@@ -108,12 +108,7 @@ class Contents:
                         f"sensor. Choose from: {self.listing()}."
                     )
             return chosen
-        chosen = self.waveforms()
-        if vibration_only:
-            chosen = [each for each in chosen if each.says_vibration or not each.says(_OTHER)]
-            # A recorder's default name for any input counts where the file has nothing better.
-            better = [each for each in chosen if each.says_vibration or not each.says(_VOLTAGE)]
-            chosen = better or (chosen if len(chosen) == len(self.waveforms()) else [])
+        chosen = _vibration(self.waveforms()) if vibration_only else self.waveforms()
         if not chosen:
             kind = "vibration" if vibration_only else "sensor"
             raise InputError(
@@ -169,6 +164,16 @@ class Contents:
                     "Correct the one that is wrong, or leave the stated rate out."
                 )
         return float(rate_hz)
+
+
+def _without(channels: list[Channel], words: re.Pattern[str]) -> list[Channel]:
+    return [each for each in channels if each.says_vibration or not each.says(words)]
+
+
+def _vibration(sensors: list[Channel]) -> list[Channel]:
+    """Voltage, a recorder's default name for any input, counts only if all sensors have it."""
+    possible = _without(sensors, _OTHER)
+    return _without(possible, _VOLTAGE) or (possible if len(possible) == len(sensors) else [])
 
 
 def as_names(channels: str | int | Sequence[str | int]) -> tuple[str, ...]:

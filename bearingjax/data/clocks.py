@@ -76,6 +76,7 @@ def clock_rate(clock: Channel) -> tuple[float | None, str]:
 
 def interval_rate(step: float, uncertainty: float) -> float | None:
     """The rate for a stated interval without a unit, if that is exact enough to give one."""
+    # Four digits suffice, and rounding to a simple number may then double their error.
     usable = _may_be_seconds(step) and uncertainty <= RATE_TOLERANCE / 1.9
     return simplest_within(1 / step, uncertainty) if usable else None
 

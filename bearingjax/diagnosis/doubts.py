@@ -20,11 +20,10 @@ def obstacle(measurement: Measurement, orders: Orders) -> str:
         faults = "; ".join(f"channel {name}: {flaw}" for name, flaw in measurement.flaws.items())
         return f"The signal cannot be trusted ({faults}). Check the sensor and its range."
     if seconds * shaft_hz < MIN_TURNS:
+        in_hz = f" If the speed is in Hz, give --rpm={60 * measurement.rpm:.0f}." * (shaft_hz < 2)
         return (
             f"Too few revolutions: {seconds * shaft_hz:.1f}, where {MIN_TURNS} are the least. "
-            f"Record {30 / shaft_hz:.3g} s or more."
-            + f" If the speed is in Hz, give --rpm={60 * measurement.rpm:.0f}."
-            * (shaft_hz < 2)
+            f"Record {30 / shaft_hz:.3g} s or more.{in_hz}"
         )
     needed_hz = max(MIN_RATE_HZ, 6 * orders.inner * shaft_hz)
     if measurement.rate_hz < needed_hz:
@@ -47,16 +46,16 @@ def narrow_band(signal: np.ndarray, rate_hz: float) -> str:
     )
 
 
-def _deepest(spectra: Spectra) -> tuple[float, float]:
+def deepest_line(spectra: Spectra) -> tuple[float, float]:
     """The order and the modulation depth of the deepest clear line in any band's envelope."""
     lines, floor = np.asarray(spectra.lines), np.asarray(spectra.floor)
     power = (2 * np.expm1(lines) * np.exp(floor).repeat(BLOCK, axis=0) * (lines > 4))[:, :-1].max(1)
     return float(ORDERS[power.argmax()]), float(np.sqrt(power.max()))
 
 
-def unexplained(spectra: Spectra, speed_ratio: float) -> str:
+def unexplained(order: float, depth: float, spectra: Spectra, speed_ratio: float) -> str:
     """Strong impacts that fit nothing: what a real fault looks like at a wrongly stated speed."""
-    (order, depth), (turns, _, shaft_hz, _) = _deepest(spectra), np.asarray(spectra.context)
+    turns, _, shaft_hz, _ = np.asarray(spectra.context)
     shaft = order / speed_ratio * (2 if order < _HALF_ORDERS_BELOW else 1)
     cycles = np.array([shaft, order * shaft_hz / 50, order * shaft_hz / 60])
     known = np.abs(cycles - cycles.round()) < cycles * (0.01 + 0.5 / turns / order)
@@ -68,9 +67,8 @@ def unexplained(spectra: Spectra, speed_ratio: float) -> str:
     )
 
 
-def other_speeds(spectra: Spectra, orders: Orders, rpm: float) -> str:
+def other_speeds(order: float, depth: float, orders: Orders, rpm: float) -> str:
     """A remark on impacts that a healthy machine may have, but a misstated speed would hide."""
-    order, depth = _deepest(spectra)
     if depth < _NOTABLE_DEPTH or order < _HALF_ORDERS_BELOW:
         return ""
     return (

@@ -121,14 +121,14 @@ def judge(
     ]
     if verdict == "healthy":
         shaft = float(np.exp(order_net.SPEEDS[np.argmax(reading.speeds)]))
-        seen = spectra[channel]._replace(lines=lines[channel])
+        line = doubts.deepest_line(spectra[channel]._replace(lines=lines[channel]))
         if doubt := (
             measurement.blind_spot
             or doubts.narrow_band(measurement.axes[channel], measurement.rate_hz)
-            or doubts.unexplained(seen, shaft)
+            or doubts.unexplained(*line, spectra[channel], shaft)
         ):
             verdict, reason = INCONCLUSIVE, doubt
-        elif remark := doubts.other_speeds(seen, orders, measurement.rpm):
+        elif remark := doubts.other_speeds(*line, orders, measurement.rpm):
             notes.append(remark)
     if abs(ratio - 1) > 0.004:
         notes.append(f"The shaft's harmonics put its speed {ratio - 1:+.1%} from the stated one.")

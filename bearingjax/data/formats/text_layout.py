@@ -3,14 +3,13 @@
 import collections
 import csv
 import dataclasses
-import decimal
 import itertools
 import re
 from collections.abc import Sequence
 
 import charset_normalizer
 
-from bearingjax.data.clocks import interval_rate
+from bearingjax.data.formats.text_rate import RATE_LINE, stated_rate
 from bearingjax.errors import InputError
 
 WHITESPACE = " "
@@ -21,16 +20,6 @@ _STAMP = re.compile(
     r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T]+|\d+ days? )?\d\d?:\d\d:\d\d([.,]\d+)?\s?[\w:+-]*"
 )
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}")
-_RATE = re.compile(
-    r"\W*(?:sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|fs|rate_hz)[ _]*[(\[]?(k?hz)?[)\]]?"
-    r"[\s:=,;|\"]+(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)[\s,;|\"]*(k?hz|k?sa?/s)?[\s,;|\"]*",
-    re.I,
-)
-_INTERVAL = re.compile(
-    r"(?:^\W*|,\s*)(?:delta_?x|dt|tinc|sampl(?:e|ing)[ _]?(?:interval|period))[\s:=,;|\"]+"
-    r"(\d[.,]\d+(?:e[-+]?\d+)?)\s*s?\s*(?:[\t,;|\"]|$)(?!\W*[mµμun]s)",
-    re.I,
-)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -129,7 +118,7 @@ def find_layout(lines: Sequence[str]) -> Layout:
         kinds, units[at] = f"{kinds[:at]}n{kinds[at + 1 :]}", unit
         for row in (row for row in sample if len(row) > at):
             row[at] = row[at].removesuffix(unit).strip()
-    mark, rate_hz = _decimal_mark(sample, kinds), _stated_rate(lines[:first])
+    mark, rate_hz = _decimal_mark(sample, kinds), stated_rate(lines[:first])
     return Layout(delimiter, mark, first, kinds, names, units, rate_hz, suffixes)
 
 
@@ -228,7 +217,7 @@ def _header(lines: Sequence[str], delimiter: str, width: int) -> tuple[list[str]
         if delimiter == WHITESPACE:
             line = re.sub(r"\s+([(\[])", r"\1", line) if line[:1] not in "([" else line
         cells = split_cells(line, delimiter)
-        if _RATE.fullmatch(line) or (width > 1 and "n" in _kinds(cells) and rows):
+        if RATE_LINE.fullmatch(line) or (width > 1 and "n" in _kinds(cells) and rows):
             break
         if len(cells) < width - (delimiter != WHITESPACE and bool(rows or width > 2)):
             break
@@ -245,17 +234,3 @@ def _is_units(cells: Sequence[str]) -> bool:
     unit = r"[(\[].*[)\]]|[mµμunk]?(s|sec|seconds?|g|v|volts?|a|pa|n|nm|hz|m)|.*/.*"
     unit += r"|rpm|°c|counts|sequence|-|"
     return all(re.fullmatch(unit, cell, re.I) for cell in cells)
-
-
-def _stated_rate(lines: Sequence[str]) -> float | None:
-    for line in lines:
-        # 25,600 could be 25600 or 25.6; such a line states nothing that can be relied on.
-        if match := _RATE.fullmatch(line):
-            kilo = (match[3] or match[1] or "").lower().startswith("k")
-            if kilo or not re.fullmatch(r"\d{1,3}[.,]\d{3}", match[2]):
-                return float(match[2].replace(",", ".")) * (1000 if kilo else 1) or None
-    for match in filter(None, map(_INTERVAL.search, lines)):
-        step = decimal.Decimal(match[1].replace(",", "."))
-        digits = int("".join(map(str, step.as_tuple().digits)))
-        return interval_rate(float(step), 0.5 / max(digits, 1))
-    return None
